@@ -1,0 +1,7 @@
+//! The student's loop and tools.
+
+mod limits;
+mod step;
+
+pub use limits::Limits;
+pub use step::{Action, Ending, Step};

@@ -1,0 +1,5 @@
+//! Harnesses: loading, hashing, the surface rule, and the TypeScript host.
+
+mod fault;
+
+pub use fault::{Fault, FaultKind};

@@ -1,0 +1,17 @@
+//! Makes a frozen small model a better agent by evolving its harness.
+//!
+//! Modules are listed from the top of the design down, and each imports only from those after it.
+
+pub mod agent;
+
+pub mod harness;
+
+pub mod task;
+
+pub mod model;
+
+pub mod sandbox;
+
+pub mod digest;
+pub mod error;
+pub mod files;

@@ -1,0 +1,52 @@
+//! Language models behind one trait: OpenAI-compatible servers, Anthropic, and the embedded student.
+
+mod message;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub use message::{Assistant, Finish, Message, Reply, Request, Sampling, Timing, ToolCall, ToolSpec, Usage};
+
+use crate::error::Error;
+
+#[async_trait]
+pub trait Model: Send + Sync {
+    fn profile(&self) -> &Profile;
+
+    /// Dropping the future abandons the request.
+    async fn complete(&self, request: &Request) -> Result<Reply, ModelError>;
+}
+
+/// What is known about a model once connected.
+#[derive(Debug, Clone, Default)]
+pub struct Profile {
+    pub name: String,
+    pub context_window: Option<u32>,
+    /// Whether the model's own template renders tools and past calls.
+    pub native_tools: bool,
+    /// Everything about the model and its server that can change a result. Never a key or an address.
+    pub settings: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone)]
+pub enum ModelError {
+    /// The conversation no longer fits the context window.
+    Overflow,
+    /// The request's `time_left` ran out while the model was working.
+    OutOfTime,
+    /// The server failed this request. A fault of the rig: the trial is invalid.
+    Unavailable(Error),
+    /// No retry can help (a bad key, an unknown model, changed settings): the run stops.
+    Fatal(Error),
+}
+
+/// What a model reports while a caller waits for it.
+#[derive(Debug, Clone)]
+pub enum Progress {
+    Download { file: String, done: u64, total: u64 },
+    Waiting { reason: String },
+}
+
+pub type OnProgress = Arc<dyn Fn(Progress) + Send + Sync>;
