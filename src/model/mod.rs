@@ -1,6 +1,7 @@
 //! Language models behind one trait: OpenAI-compatible servers, Anthropic, and the embedded student.
 
 mod message;
+pub mod text_tools;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,7 +18,15 @@ pub trait Model: Send + Sync {
 
     /// Dropping the future abandons the request.
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError>;
+
+    /// Like `complete`, but a model that can do so stops as soon as its text is `enough`.
+    async fn complete_until(&self, request: &Request, _enough: Enough) -> Result<Reply, ModelError> {
+        self.complete(request).await
+    }
 }
+
+/// Says whether the text of a reply so far is all that the caller will use.
+pub type Enough = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
 /// What is known about a model once connected.
 #[derive(Debug, Clone, Default)]
