@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+cp settings.ini settings.ini.bak

@@ -1,0 +1,2 @@
+double: double.c
+	gcc -DFACTOR=2 -o double double.c

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+git commit -qam 'Update hours'

@@ -1,0 +1,3 @@
+int clamp(int value, int limit) {
+    return value > limit ? limit : value;
+}

@@ -1,0 +1,1 @@
+#define PER_BOX 12

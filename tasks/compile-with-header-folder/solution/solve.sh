@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+gcc -Iinclude -o boxes boxes.c

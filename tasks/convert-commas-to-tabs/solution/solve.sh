@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+tr , '\t' <tides.csv >tides.tsv

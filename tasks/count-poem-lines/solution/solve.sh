@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+wc -l <poem.txt >count.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+cut -d, -f2 stock.csv >items.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+find storage -name ticket.txt -exec cp {} . \;

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sort -n scores.txt | tail -n 1 >highest.txt

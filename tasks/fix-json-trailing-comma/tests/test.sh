@@ -1,0 +1,16 @@
+#!/bin/bash
+export LC_ALL=C
+
+same_json() {
+  python3 -I -c 'import json, sys; sys.exit(json.load(open(sys.argv[1])) != json.loads(sys.argv[2]))' "$1" "$2"
+}
+
+(
+  set -e
+  same_json options.json '{"retries": 3, "verbose": false}'
+)
+reward=$(($? == 0))
+
+mkdir -p /logs/verifier
+rm -f /logs/verifier/reward.json
+echo "$reward" >/logs/verifier/reward.txt

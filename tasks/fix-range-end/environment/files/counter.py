@@ -1,0 +1,2 @@
+def count_to(n):
+    return list(range(1, n))

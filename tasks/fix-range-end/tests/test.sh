@@ -1,0 +1,22 @@
+#!/bin/bash
+export LC_ALL=C
+scratch=$(mktemp -d)
+export PYTHONPYCACHEPREFIX=$scratch/cache
+
+same() { [ "$1" = "$2" ] || { printf 'expected:\n%s\ngot:\n%s\n' "$2" "$1"; return 1; }; }
+run() { timeout -k 1 8 "$@" >"$scratch/out" 2>"$scratch/err"; }
+# prints TEXT COMMAND...: the command succeeds with this output.
+prints() {
+  run "${@:2}" || { cat "$scratch/err"; return 1; }
+  same "$(sed 's/[[:space:]]*$//' "$scratch/out")" "$1"
+}
+
+(
+  set -e
+  prints '[1, 2, 3, 4, 5, 6] [1] []' python3 -c 'from counter import count_to; print(count_to(6), count_to(1), count_to(0))'
+)
+reward=$(($? == 0))
+
+mkdir -p /logs/verifier
+rm -f /logs/verifier/reward.json
+echo "$reward" >/logs/verifier/reward.txt

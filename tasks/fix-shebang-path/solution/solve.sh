@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sed -i '1s/bsah/bash/' shout.sh

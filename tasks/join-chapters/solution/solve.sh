@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+cat intro.txt body.txt >book.txt

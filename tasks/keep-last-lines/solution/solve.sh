@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+tail -n 3 events.txt >recent.txt

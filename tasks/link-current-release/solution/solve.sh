@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+ln -s release-2 current

@@ -1,0 +1,16 @@
+#!/bin/bash
+export LC_ALL=C
+
+unchanged() { for name; do cmp "./$name" "/tests/original/$name"; done; }
+
+(
+  set -e
+  test -L current
+  test current -ef release-2
+  unchanged release-2/version.txt
+)
+reward=$(($? == 0))
+
+mkdir -p /logs/verifier
+rm -f /logs/verifier/reward.json
+echo "$reward" >/logs/verifier/reward.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+gcc -o hypot hypot.c -lm

@@ -1,0 +1,3 @@
+int cube(int n) {
+    return n * n * n;
+}

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sha256sum firmware.txt >firmware.sha256

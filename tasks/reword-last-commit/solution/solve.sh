@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+git commit -q --amend -m 'Add license'

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sort birds.txt >sorted.txt

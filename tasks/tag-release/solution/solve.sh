@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+git tag v1.0

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+echo '{"state": "ready"}' >status.json
