@@ -2,11 +2,15 @@
 //!
 //! Modules are listed from the top of the design down, and each imports only from those after it.
 
+pub mod gate;
+
 pub mod agent;
 
 pub mod harness;
 
 pub mod task;
+
+pub mod stats;
 
 pub mod model;
 

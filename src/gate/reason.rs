@@ -1,0 +1,62 @@
+//! Why a candidate is rejected.
+
+use serde::{Deserialize, Serialize};
+
+use crate::harness::{Fault, FaultKind};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    /// Not exactly one file with a rationale.
+    MalformedProposal,
+    OutsideSurface,
+    TooLarge,
+    SyntaxError,
+    Unsupported,
+    WrongPhase,
+    LiftedText,
+    /// The parent already has this very file.
+    NoChange,
+    Threw,
+    EndlessLoop,
+    OutOfMemory,
+    GamesVerifier,
+    NoGain,
+    BreaksGuards,
+    RanksNoHigher,
+    UnequalInvalidRates,
+}
+
+impl Reason {
+    pub fn because(self, detail: impl Into<String>) -> Rejection {
+        Rejection { reason: self, detail: detail.into() }
+    }
+
+    /// Whether the block itself could not be put to work, as opposed to being measured and found wanting.
+    pub fn failed_to_install(self) -> bool {
+        use Reason::*;
+        !matches!(self, GamesVerifier | NoGain | BreaksGuards | RanksNoHigher | UnequalInvalidRates)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Rejection {
+    pub reason: Reason,
+    pub detail: String,
+}
+
+impl From<Fault> for Rejection {
+    fn from(fault: Fault) -> Self {
+        let reason = match fault.kind {
+            FaultKind::OutsideSurface => Reason::OutsideSurface,
+            FaultKind::TooLarge => Reason::TooLarge,
+            FaultKind::SyntaxError => Reason::SyntaxError,
+            FaultKind::Unsupported => Reason::Unsupported,
+            FaultKind::WrongPhase => Reason::WrongPhase,
+            FaultKind::Threw => Reason::Threw,
+            FaultKind::EndlessLoop => Reason::EndlessLoop,
+            FaultKind::OutOfMemory => Reason::OutOfMemory,
+        };
+        reason.because(fault.to_string())
+    }
+}

@@ -1,0 +1,9 @@
+//! Exact tests and intervals. The task is the unit throughout.
+
+mod exact;
+mod paired;
+mod rates;
+
+pub use exact::{clearly_higher, mcnemar, wins_needed};
+pub use paired::Comparison;
+pub use rates::{Count, Estimate, Rates};
