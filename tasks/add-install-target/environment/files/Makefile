@@ -1,0 +1,4 @@
+PREFIX ?= dist
+
+stamp: stamp.c
+	gcc -o $@ $<

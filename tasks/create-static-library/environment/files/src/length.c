@@ -1,0 +1,3 @@
+int feet_to_inches(int feet) {
+    return feet * 12;
+}

@@ -1,0 +1,3 @@
+int hours_to_minutes(int hours) {
+    return hours * 60;
+}

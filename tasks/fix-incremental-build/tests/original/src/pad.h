@@ -1,0 +1,3 @@
+#include "width.h"
+
+void print_padded(int code);

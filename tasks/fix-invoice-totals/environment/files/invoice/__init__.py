@@ -1,0 +1,1 @@
+"""Works out invoice totals. See RULES.md."""

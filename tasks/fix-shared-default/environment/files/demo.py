@@ -1,0 +1,4 @@
+from basket import Basket
+
+Basket().add("pear")
+print("a new basket holds", Basket().items)

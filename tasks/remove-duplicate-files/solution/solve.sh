@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sha256sum scans/* | awk 'seen[$1]++ { print $2 }' | xargs rm

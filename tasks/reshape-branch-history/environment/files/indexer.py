@@ -1,0 +1,2 @@
+def index(text):
+    return text.lower().split()

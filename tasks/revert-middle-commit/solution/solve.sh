@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+git revert --no-edit "$(git log -1 --format=%H -- limits.conf)"

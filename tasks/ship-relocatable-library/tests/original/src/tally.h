@@ -1,0 +1,2 @@
+void tally_add(int number);
+int tally_total(void);

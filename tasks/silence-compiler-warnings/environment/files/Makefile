@@ -1,0 +1,2 @@
+initials: initials.c
+	gcc -std=c11 -Wall -Wextra -Werror -o $@ $<

@@ -1,0 +1,2 @@
+int a = 1; // one
+char *s = "/* kept */"; /* gone */ int b;

@@ -1,0 +1,6 @@
+#include "shared.h"
+
+int weight(int n) {
+    calls++;
+    return square(n) + root(n);
+}
