@@ -4,6 +4,8 @@
 
 pub mod gate;
 
+pub mod trial;
+
 pub mod agent;
 
 pub mod harness;

@@ -1,0 +1,40 @@
+//! What a kind of sandbox has to provide. Commands, files and health checks are built on top of this.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+
+use super::shell::Shell;
+use super::{Environment, Role, SandboxError};
+use crate::error::Result;
+
+pub type Facts = BTreeMap<String, String>;
+
+/// An environment, with the user's permissions applied to it.
+#[derive(Clone)]
+pub struct Launch {
+    pub environment: Environment,
+    pub network: bool,
+    pub env: Vec<(String, String)>,
+}
+
+#[async_trait]
+pub trait Engine: Send + Sync {
+    /// Proves that the engine works and builds what `start` needs. The facts must not vary between runs.
+    async fn prepare(&self, launch: &Launch) -> Result<Facts>;
+
+    async fn start(&self, launch: &Launch) -> Result<Box<dyn Instance>>;
+}
+
+/// A started sandbox. Dropping it removes it.
+#[async_trait]
+pub trait Instance: Send + Sync {
+    fn workdir(&self) -> &str;
+
+    fn shell(&self, role: Role) -> &Shell;
+
+    /// Says whose doing it was that a shell stopped answering.
+    async fn blame(&self) -> SandboxError;
+
+    async fn stop(&self);
+}

@@ -1,0 +1,3 @@
+//! The integration tests, linked as one binary.
+
+mod sandbox;
