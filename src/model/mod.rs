@@ -1,6 +1,12 @@
 //! Language models behind one trait: OpenAI-compatible servers, Anthropic, and the embedded student.
 
+mod anthropic;
+mod config;
+mod connect;
 mod message;
+mod openai;
+mod remote;
+pub mod repair;
 pub mod text_tools;
 
 use std::collections::BTreeMap;
@@ -8,7 +14,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+pub use config::{Api, ModelConfig, ToolFormat};
+pub use connect::connect;
 pub use message::{Assistant, Finish, Message, Reply, Request, Sampling, Timing, ToolCall, ToolSpec, Usage};
+pub use remote::http_client;
 
 use crate::error::Error;
 

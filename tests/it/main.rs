@@ -1,3 +1,6 @@
 //! The integration tests, linked as one binary.
 
+pub mod support;
+
+mod model;
 mod sandbox;

@@ -1,0 +1,25 @@
+//! From settings to a model that is ready to answer.
+
+use std::sync::Arc;
+
+use super::anthropic::Anthropic;
+use super::openai::Openai;
+use super::remote::Remote;
+use super::text_tools::TextTools;
+use super::{Api, Model, ModelConfig, OnProgress, ToolFormat};
+use crate::error::{Error, Result};
+
+/// Reads the model's profile from its server, without asking for a completion.
+pub async fn connect(config: &ModelConfig, on_progress: OnProgress) -> Result<Arc<dyn Model>> {
+    config.check()?;
+    let model: Arc<dyn Model> = match config.api {
+        Api::Openai => Arc::new(Remote::<Openai>::connect(config, on_progress).await?),
+        Api::Anthropic => Arc::new(Remote::<Anthropic>::connect(config, on_progress).await?),
+        Api::Embedded => {
+            return Err(Error::new("this build of evolve has no embedded model")
+                .hint("reinstall with the default features, or set api = \"openai\" and base_url"));
+        }
+    };
+    let uses_text = config.tool_format == ToolFormat::Text || !model.profile().native_tools;
+    Ok(if uses_text { Arc::new(TextTools::new(model)) } else { model })
+}

@@ -1,0 +1,241 @@
+//! A model on a server: retries, outages and the check that its settings stay the same, for any wire format.
+
+mod endpoint;
+mod events;
+mod exchange;
+mod failure;
+mod patience;
+mod truncation;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use async_trait::async_trait;
+use serde_json::{Map, Value};
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+
+pub use endpoint::{Endpoint, Provider, http_client};
+pub use exchange::Draft;
+pub use failure::Failure;
+use patience::Patience;
+use truncation::PromptCounts;
+
+use super::{
+    Assistant, Model, ModelConfig, ModelError, OnProgress, Profile, Reply, Request, ToolFormat, repair,
+};
+use crate::error::{Error, Result};
+
+/// Tries at a request that a running server keeps failing.
+const ATTEMPTS: u32 = 3;
+
+/// One provider's wire format.
+#[async_trait]
+pub trait Dialect: Send + Sync + Sized {
+    const PROVIDER: Provider;
+
+    /// Finds out what is serving. May correct the endpoint's base.
+    async fn discover(endpoint: &mut Endpoint, config: &ModelConfig) -> Result<(Self, Facts), Failure>;
+
+    /// Reads the facts again, which also shows that the server is there.
+    async fn facts(&self, endpoint: &Endpoint, config: &ModelConfig) -> Result<Facts, Failure>;
+
+    fn body(&self, request: &Request, max_tokens: u32) -> Value;
+
+    /// Takes in one streamed event, or a whole reply.
+    fn absorb(&self, event: &Value, draft: &mut Draft) -> Result<(), Failure>;
+}
+
+/// What a server says about itself.
+#[derive(Debug, Clone, Default)]
+pub struct Facts {
+    pub model: String,
+    pub context_window: Option<u32>,
+    pub lacks_tools: bool,
+    pub slots: Option<u32>,
+    /// The stream shows when a request leaves the server's queue.
+    pub announces_work: bool,
+    /// It drops history on overflow, or may for all that is known.
+    pub may_truncate: bool,
+    /// It can be restarted with other settings between two requests, and is cheap to ask.
+    pub is_self_hosted: bool,
+    pub settings: BTreeMap<String, String>,
+}
+
+impl Facts {
+    fn fingerprint(&self) -> BTreeMap<String, String> {
+        let mut settings = self.settings.clone();
+        settings.insert("model".into(), self.model.clone());
+        settings.extend(self.context_window.map(|window| ("context_window".into(), window.to_string())));
+        settings
+    }
+}
+
+pub struct Remote<D> {
+    dialect: D,
+    endpoint: Endpoint,
+    config: ModelConfig,
+    facts: Facts,
+    profile: Profile,
+    /// Sampling and the user's extra fields.
+    fixed_fields: Map<String, Value>,
+    slots: Semaphore,
+    prompt_counts: PromptCounts,
+    on_progress: OnProgress,
+}
+
+impl<D: Dialect> Remote<D> {
+    pub async fn connect(config: &ModelConfig, on_progress: OnProgress) -> Result<Self> {
+        let mut endpoint = Endpoint::new(config, &D::PROVIDER)?;
+        let mut patience = Patience::new(config.patience(), &on_progress);
+        let (dialect, facts) = loop {
+            match D::discover(&mut endpoint, config).await {
+                Ok(found) => break found,
+                Err(Failure::Busy { reason, retry_after }) => patience.wait(reason, retry_after).await?,
+                Err(Failure::Final(ModelError::Fatal(error) | ModelError::Unavailable(error))) => {
+                    return Err(error);
+                }
+                Err(failure) => {
+                    let cause =
+                        if let Failure::Away(reason) = failure { reason } else { format!("{failure:?}") };
+                    return Err(
+                        Error::new(unreachable(&endpoint, &cause)).hint("start it, or correct base_url")
+                    );
+                }
+            }
+        };
+
+        let sampling = [("temperature", config.temperature), ("top_p", config.top_p)];
+        let mut fixed_fields: Map<String, Value> =
+            sampling.into_iter().filter_map(|(field, value)| Some((field.into(), value?.into()))).collect();
+        fixed_fields.extend(config.extra_body.clone());
+        let slots =
+            config.slots.or(facts.slots).map_or(Semaphore::MAX_PERMITS, |slots| slots.max(1) as usize);
+        Ok(Self {
+            profile: profile(config, &facts, &fixed_fields),
+            dialect,
+            endpoint,
+            config: config.clone(),
+            facts,
+            fixed_fields,
+            slots: Semaphore::new(slots),
+            prompt_counts: PromptCounts::default(),
+            on_progress,
+        })
+    }
+
+    async fn check_unchanged(&self) -> Result<(), Failure> {
+        let before = self.facts.fingerprint();
+        let now = self.dialect.facts(&self.endpoint, &self.config).await?.fingerprint();
+        let keys: BTreeSet<&String> = before.keys().chain(now.keys()).collect();
+        let shown = |value: Option<&String>| value.cloned().unwrap_or_else(|| "unknown".into());
+        let changes: Vec<String> = keys
+            .into_iter()
+            .filter(|key| before.get(*key) != now.get(*key))
+            .map(|key| format!("{key} was {} and is now {}", shown(before.get(key)), shown(now.get(key))))
+            .collect();
+        if changes.is_empty() {
+            return Ok(());
+        }
+        Err(Failure::fatal(
+            format!("the model server's settings changed during the run: {}", changes.join("; ")),
+            "restart the server as it was and run the same command again; finished trials are kept",
+        ))
+    }
+
+    async fn persist(&self, request: &Request) -> Result<Draft, ModelError> {
+        let mut patience = Patience::new(self.config.patience(), &self.on_progress);
+        let (mut max_tokens, mut failed_attempts) = (request.max_tokens, 0);
+        let mut may_have_restarted = self.facts.is_self_hosted;
+        loop {
+            let attempt = async {
+                if may_have_restarted {
+                    self.check_unchanged().await?;
+                }
+                self.exchange(request, max_tokens).await
+            };
+            let (reason, retry_after) = match attempt.await {
+                Ok(draft) => return Ok(draft),
+                Err(Failure::Final(error)) => return Err(error),
+                Err(Failure::RoomFor(room)) if room < max_tokens && max_tokens == request.max_tokens => {
+                    max_tokens = room;
+                    continue;
+                }
+                Err(Failure::RoomFor(_)) => return Err(ModelError::Overflow),
+                Err(Failure::Flaky(reason)) => {
+                    failed_attempts += 1;
+                    if failed_attempts == ATTEMPTS {
+                        let error = Error::new(format!("{reason} ({ATTEMPTS} attempts)"));
+                        return Err(ModelError::Unavailable(error.hint("check the model server's log")));
+                    }
+                    may_have_restarted = true;
+                    patience.pause(None).await;
+                    continue;
+                }
+                Err(Failure::Away(cause)) => {
+                    may_have_restarted = true;
+                    (unreachable(&self.endpoint, &cause), None)
+                }
+                Err(Failure::Busy { reason, retry_after }) => (reason, retry_after),
+            };
+            patience.wait(reason, retry_after).await.map_err(ModelError::Fatal)?;
+        }
+    }
+}
+
+#[async_trait]
+impl<D: Dialect> Model for Remote<D> {
+    fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
+        let asked = Instant::now();
+        let slot = self.slots.acquire().await;
+        let draft = self.persist(request).await?;
+        drop(slot);
+        let mut timing = draft.timing.unwrap_or_default();
+        timing.queue_ms =
+            (asked.elapsed().as_millis() as u64).saturating_sub(timing.prefill_ms + timing.decode_ms);
+
+        let prompt_tokens = draft.usage.prompt_tokens;
+        let is_over_users_limit =
+            self.config.context_window.is_some_and(|limit| prompt_tokens > limit.into());
+        let was_truncated = self.facts.may_truncate
+            && self.prompt_counts.shows_truncation(request, prompt_tokens, self.profile.context_window);
+        if is_over_users_limit || was_truncated {
+            return Err(ModelError::Overflow);
+        }
+
+        let echo = if draft.thinking.is_empty() { Value::Null } else { draft.thinking.into() };
+        let mut reply = Reply {
+            message: Assistant { text: draft.text, reasoning: draft.reasoning, calls: Vec::new(), echo },
+            finish: draft.finish.unwrap_or_default(),
+            usage: draft.usage,
+            timing,
+            repairs: Vec::new(),
+        };
+        repair::settle(&mut reply, draft.calls, request);
+        Ok(reply)
+    }
+}
+
+fn unreachable(endpoint: &Endpoint, cause: &str) -> String {
+    format!("cannot reach the model server at {}: {cause}", endpoint.base)
+}
+
+fn profile(config: &ModelConfig, facts: &Facts, fixed_fields: &Map<String, Value>) -> Profile {
+    let context_window = config.context_window.into_iter().chain(facts.context_window).min();
+    let native_tools = match config.tool_format {
+        ToolFormat::Auto => !facts.lacks_tools,
+        ToolFormat::Native => true,
+        ToolFormat::Text => false,
+    };
+    let mut settings = Facts { context_window, ..facts.clone() }.fingerprint();
+    settings.insert("tool_format".into(), if native_tools { "native" } else { "text" }.into());
+    for (field, value) in fixed_fields {
+        let mut value = value.clone();
+        value.sort_all_objects();
+        settings.insert(field.clone(), value.to_string());
+    }
+    Profile { name: facts.model.clone(), context_window, native_tools, settings }
+}
