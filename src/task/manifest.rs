@@ -30,7 +30,7 @@ pub struct Phase {
     pub timeout_sec: Option<Seconds>,
     pub env: Variables,
     user: Option<User>,
-    network_mode: Option<Network>,
+    network_mode: Option<Access>,
     environment_mode: Option<String>,
     environment: Option<EnvironmentTable>,
 }
@@ -51,7 +51,7 @@ struct EnvironmentTable {
     tpu: Option<IgnoredAny>,
     workdir: Option<String>,
     env: Variables,
-    network_mode: Option<Network>,
+    network_mode: Option<Access>,
     allowed_hosts: Vec<String>,
     allow_internet: Option<bool>,
     healthcheck: Option<HealthcheckTable>,
@@ -70,7 +70,7 @@ struct HealthcheckTable {
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Network {
+enum Access {
     Public,
     NoNetwork,
     Allowlist,
@@ -117,7 +117,7 @@ impl Manifest {
             (table.tpu.is_some(), "a TPU"),
             (table.os.as_ref().is_some_and(|os| !os.eq_ignore_ascii_case("linux")), "Windows"),
             (!table.mcp_servers.is_empty(), "MCP servers"),
-            ([agent, verifier].contains(&Network::Allowlist), "a host allowlist"),
+            ([agent, verifier].contains(&Access::Allowlist), "a host allowlist"),
             (agent != verifier, "a network that changes between the agent and the verifier"),
             (!self.steps.is_empty(), "several steps"),
             (separate, "a separate verifier"),
@@ -129,7 +129,7 @@ impl Manifest {
             workdir: table.workdir.clone(),
             env: table.env.clone(),
             verifier_env: self.verifier.env.clone(),
-            network: agent == Network::Public,
+            network: agent == Access::Public,
             cpus: table.cpus,
             memory_mb: megabytes("memory", table.memory_mb, &table.memory)?,
             storage_mb: megabytes("storage", table.storage_mb, &table.storage)?,
@@ -156,11 +156,11 @@ impl Phase {
 }
 
 impl EnvironmentTable {
-    fn network(&self) -> Network {
+    fn network(&self) -> Access {
         self.network_mode.unwrap_or(match self.allow_internet {
-            _ if !self.allowed_hosts.is_empty() => Network::Allowlist,
-            Some(false) => Network::NoNetwork,
-            _ => Network::Public,
+            _ if !self.allowed_hosts.is_empty() => Access::Allowlist,
+            Some(false) => Access::NoNetwork,
+            _ => Access::Public,
         })
     }
 }
