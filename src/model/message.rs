@@ -59,6 +59,16 @@ pub struct Request {
     pub time_left: Option<Duration>,
 }
 
+impl Request {
+    /// Every call in the history, oldest first.
+    pub fn calls(&self) -> impl DoubleEndedIterator<Item = &ToolCall> {
+        self.messages.iter().flat_map(|message| match message {
+            Message::Assistant(assistant) => assistant.calls.as_slice(),
+            _ => &[],
+        })
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     pub message: Assistant,

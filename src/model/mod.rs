@@ -5,6 +5,7 @@ mod config;
 mod connect;
 mod message;
 mod openai;
+pub mod proxy;
 mod remote;
 pub mod repair;
 pub mod text_tools;

@@ -13,8 +13,6 @@ use super::repair::RawCall;
 use super::{Finish, ModelConfig, Request, Timing, Usage};
 use servers::Server;
 
-const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
-
 pub struct Openai {
     server: Server,
     model: String,
@@ -62,8 +60,13 @@ impl Dialect for Openai {
         if !request.tools.is_empty() {
             body["tools"] = request.tools.iter().map(wire::tool).collect();
         }
-        if self.server == Server::LlamaCpp {
-            body["return_progress"] = true.into();
+        match self.server {
+            Server::LlamaCpp => {
+                body["return_progress"] = true.into();
+                body["timings_per_token"] = true.into();
+            }
+            Server::Vllm => body["stream_options"]["continuous_usage_stats"] = true.into(),
+            _ => {}
         }
         body
     }
@@ -74,10 +77,7 @@ impl Dialect for Openai {
         let part = if is_whole { &choice["message"] } else { &choice["delta"] };
         draft.text += &wire::text_of(&part["content"]);
         draft.text += part["refusal"].as_str().unwrap_or_default();
-        // Some vLLM releases send the same text under both names, and read back only the newer one.
-        let reasoning =
-            |field: &'static str| Some((field, part[field].as_str().filter(|text| !text.is_empty())?));
-        if let Some((field, text)) = REASONING_FIELDS.into_iter().rev().find_map(reasoning) {
+        if let Some((field, text)) = wire::reasoning_of(part) {
             self.reasoning_field.get_or_init(|| field);
             draft.reasoning += text;
         }
@@ -141,6 +141,11 @@ fn absorb_counts(event: &Value, draft: &mut Draft) {
             cached_tokens: cached.unwrap_or_default(),
             output_tokens: count(&usage["completion_tokens"]).unwrap_or_default(),
         };
+    } else if let Some((fresh, output_tokens)) =
+        count(&timings["prompt_n"]).zip(count(&timings["predicted_n"]))
+    {
+        let cached_tokens = count(&timings["cache_n"]).unwrap_or_default();
+        draft.usage = Usage { prompt_tokens: fresh + cached_tokens, cached_tokens, output_tokens };
     }
     let ms = |field: &str| timings[field].as_f64().map(|ms| u64::from(ms.round() as u32));
     if let Some((prefill_ms, decode_ms)) = ms("prompt_ms").zip(ms("predicted_ms")) {

@@ -53,6 +53,7 @@ impl Server {
             Self::Other => ("OpenAI-compatible", other(endpoint, model).await?),
         };
         facts.is_self_hosted = self != Self::Other;
+        facts.counts_as_it_goes = matches!(self, Self::LlamaCpp | Self::Vllm);
         note(&mut facts, "server", &name.into());
         Ok(facts)
     }

@@ -54,3 +54,9 @@ pub fn text_of(content: &Value) -> String {
         other => other.as_str().unwrap_or_default().into(),
     }
 }
+
+/// The field's name and its text. Some vLLM releases send both names, and read back only the newer one.
+pub fn reasoning_of(message: &Value) -> Option<(&'static str, &str)> {
+    let text = |field| message[field].as_str().filter(|text| !text.is_empty());
+    ["reasoning", "reasoning_content"].into_iter().find_map(|field| Some((field, text(field)?)))
+}

@@ -52,6 +52,10 @@ pub fn http_client() -> Result<Client> {
     build(client_builder())
 }
 
+pub fn is_loopback(host: &str) -> bool {
+    matches!(host, "localhost" | "127.0.0.1" | "[::1]")
+}
+
 impl Endpoint {
     pub fn new(config: &ModelConfig, provider: &Provider) -> Result<Self> {
         let url = parse_base(config.base_url.as_deref().unwrap_or(provider.base_url))?;
@@ -76,7 +80,7 @@ impl Endpoint {
         if url.scheme() == "http" {
             builder = builder.tls_certs_only([]);
         }
-        if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+        if url.host_str().is_some_and(is_loopback) {
             builder = builder.no_proxy();
         }
         let base = url.as_str().trim_end_matches('/');

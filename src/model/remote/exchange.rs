@@ -10,7 +10,7 @@ use super::events::{Events, MAX_RESPONSE_BYTES};
 use super::failure::{self, Failure};
 use super::{Dialect, Remote};
 use crate::model::repair::RawCall;
-use crate::model::{Finish, ModelError, Request, Timing, Usage};
+use crate::model::{Enough, Finish, ModelError, Request, Timing, Usage};
 
 /// A reply as the server sent it, before any repair.
 #[derive(Default)]
@@ -86,7 +86,12 @@ impl Clock {
 }
 
 impl<D: Dialect> Remote<D> {
-    pub(super) async fn exchange(&self, request: &Request, max_tokens: u32) -> Result<Draft, Failure> {
+    pub(super) async fn exchange(
+        &self,
+        request: &Request,
+        max_tokens: u32,
+        enough: Option<&Enough>,
+    ) -> Result<Draft, Failure> {
         let mut body = self.dialect.body(request, max_tokens);
         for (field, value) in &self.fixed_fields {
             body[field] = value.clone();
@@ -121,6 +126,10 @@ impl<D: Dialect> Remote<D> {
                 return Err(Failure::Flaky(format!("the reply is over {} MiB", MAX_RESPONSE_BYTES >> 20)));
             }
             self.absorb(events.push(&chunk), &mut draft, &mut clock)?;
+            if draft.usage.prompt_tokens > 0 && enough.is_some_and(|enough| enough(&draft.text)) {
+                draft.finish.get_or_insert_default();
+                break;
+            }
         }
         if draft.finish.is_none() && !(draft.is_closed && draft.pieces > 0) {
             return Err(Failure::Flaky("the model server's response ended without a whole reply".into()));

@@ -14,14 +14,15 @@ use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-pub use endpoint::{Endpoint, Provider, http_client};
+pub use endpoint::{Endpoint, Provider, http_client, is_loopback};
 pub use exchange::Draft;
 pub use failure::Failure;
 use patience::Patience;
 use truncation::PromptCounts;
 
 use super::{
-    Assistant, Model, ModelConfig, ModelError, OnProgress, Profile, Reply, Request, ToolFormat, repair,
+    Assistant, Enough, Model, ModelConfig, ModelError, OnProgress, Profile, Reply, Request, ToolFormat,
+    repair,
 };
 use crate::error::{Error, Result};
 
@@ -54,6 +55,8 @@ pub struct Facts {
     pub slots: Option<u32>,
     /// The stream shows when a request leaves the server's queue.
     pub announces_work: bool,
+    /// Each event has the token counts so far, so hanging up early loses none.
+    pub counts_as_it_goes: bool,
     /// It drops history on overflow, or may for all that is known.
     pub may_truncate: bool,
     /// It can be restarted with other settings between two requests, and is cheap to ask.
@@ -142,7 +145,7 @@ impl<D: Dialect> Remote<D> {
         ))
     }
 
-    async fn persist(&self, request: &Request) -> Result<Draft, ModelError> {
+    async fn persist(&self, request: &Request, enough: Option<&Enough>) -> Result<Draft, ModelError> {
         let mut patience = Patience::new(self.config.patience(), &self.on_progress);
         let (mut max_tokens, mut failed_attempts) = (request.max_tokens, 0);
         let mut may_have_restarted = self.facts.is_self_hosted;
@@ -151,7 +154,7 @@ impl<D: Dialect> Remote<D> {
                 if may_have_restarted {
                     self.check_unchanged().await?;
                 }
-                self.exchange(request, max_tokens).await
+                self.exchange(request, max_tokens, enough).await
             };
             let (reason, retry_after) = match attempt.await {
                 Ok(draft) => return Ok(draft),
@@ -180,18 +183,11 @@ impl<D: Dialect> Remote<D> {
             patience.wait(reason, retry_after).await.map_err(ModelError::Fatal)?;
         }
     }
-}
 
-#[async_trait]
-impl<D: Dialect> Model for Remote<D> {
-    fn profile(&self) -> &Profile {
-        &self.profile
-    }
-
-    async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
+    async fn reply(&self, request: &Request, enough: Option<&Enough>) -> Result<Reply, ModelError> {
         let asked = Instant::now();
         let slot = self.slots.acquire().await;
-        let draft = self.persist(request).await?;
+        let draft = self.persist(request, enough).await?;
         drop(slot);
         let mut timing = draft.timing.unwrap_or_default();
         timing.queue_ms =
@@ -216,6 +212,21 @@ impl<D: Dialect> Model for Remote<D> {
         };
         repair::settle(&mut reply, draft.calls, request);
         Ok(reply)
+    }
+}
+
+#[async_trait]
+impl<D: Dialect> Model for Remote<D> {
+    fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
+        self.reply(request, None).await
+    }
+
+    async fn complete_until(&self, request: &Request, enough: Enough) -> Result<Reply, ModelError> {
+        self.reply(request, self.facts.counts_as_it_goes.then_some(&enough)).await
     }
 }
 

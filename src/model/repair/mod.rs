@@ -9,7 +9,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use super::{Finish, Message, Reply, Request, ToolCall, ToolSpec};
+use super::{Finish, Reply, Request, ToolCall, ToolSpec};
 use json::{Broken, Parsed};
 
 const THINKING_TAGS: [(&str, &str); 3] =
@@ -89,11 +89,7 @@ pub fn recover_calls(reply: &mut Reply, tools: &[ToolSpec]) {
 
 /// Gives the reply the calls that the server parsed, or else those that it missed.
 pub(super) fn settle(reply: &mut Reply, raw_calls: Vec<RawCall>, request: &Request) {
-    let earlier_calls = request.messages.iter().flat_map(|message| match message {
-        Message::Assistant(assistant) => assistant.calls.as_slice(),
-        _ => &[],
-    });
-    let mut used_ids: HashSet<String> = earlier_calls.map(|call| call.id.clone()).collect();
+    let mut used_ids: HashSet<String> = request.calls().map(|call| call.id.clone()).collect();
     let mut calls = Vec::new();
     for raw in raw_calls {
         let first = calls.len();
@@ -110,6 +106,12 @@ pub(super) fn settle(reply: &mut Reply, raw_calls: Vec<RawCall>, request: &Reque
         add_call(reply, call, &request.tools);
     }
     recover_calls(reply, &request.tools);
+}
+
+/// The arguments of a call that a client already holds in its history. Sent on as they are, unreadable ones
+/// would fail every later request.
+pub(super) fn past_arguments(text: &str) -> Map<String, Value> {
+    parse_arguments("", text).swap_remove(0).arguments.unwrap_or_default()
 }
 
 /// One call, or several when objects were run together. Never none.

@@ -1,6 +1,7 @@
 //! The model clients, against scripted servers on loopback.
 
 mod openai;
+mod proxy;
 
 use std::sync::Arc;
 
