@@ -7,7 +7,7 @@ use super::openai::Openai;
 use super::remote::Remote;
 use super::text_tools::TextTools;
 use super::{Api, Model, ModelConfig, OnProgress, ToolFormat};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// Reads the model's profile from its server, without asking for a completion.
 pub async fn connect(config: &ModelConfig, on_progress: OnProgress) -> Result<Arc<dyn Model>> {
@@ -15,8 +15,15 @@ pub async fn connect(config: &ModelConfig, on_progress: OnProgress) -> Result<Ar
     let model: Arc<dyn Model> = match config.api {
         Api::Openai => Arc::new(Remote::<Openai>::connect(config, on_progress).await?),
         Api::Anthropic => Arc::new(Remote::<Anthropic>::connect(config, on_progress).await?),
+        #[cfg(feature = "embedded")]
         Api::Embedded => {
-            return Err(Error::new("this build of evolve has no embedded model")
+            let sampling = super::Sampling { temperature: config.temperature, top_p: config.top_p };
+            super::embedded::connect(config.model.as_deref(), sampling, config.context_window, on_progress)
+                .await?
+        }
+        #[cfg(not(feature = "embedded"))]
+        Api::Embedded => {
+            return Err(crate::error::Error::new("this build of evolve has no embedded model")
                 .hint("reinstall with the default features, or set api = \"openai\" and base_url"));
         }
     };

@@ -3,6 +3,8 @@
 mod anthropic;
 mod config;
 mod connect;
+#[cfg(feature = "embedded")]
+pub mod embedded;
 mod message;
 mod openai;
 pub mod proxy;

@@ -11,7 +11,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{Assistant, Finish, Message, Model, ModelError, Profile, Reply, Request, ToolCall, ToolSpec};
+use super::{
+    Assistant, Finish, Message, Model, ModelError, Profile, Reply, Request, ToolCall, ToolSpec, repair,
+};
 use crate::digest;
 
 const CUT_OFF: &str = "The block was cut off by the output limit and did not run. Write a shorter one.";
@@ -44,8 +46,7 @@ impl Model for TextTools {
         let tools = request.tools.clone();
         let call_is_whole = move |text: &str| call::first(text, &tools).is_some_and(|call| call.is_whole);
         let reply = self.inner.complete_until(&as_text(request), Arc::new(call_is_whole)).await?;
-        let turn = request.messages.iter().filter(|message| matches!(message, Message::Assistant(_))).count();
-        Ok(with_call(reply, &request.tools, turn))
+        Ok(with_call(reply, &request.tools))
     }
 }
 
@@ -94,9 +95,12 @@ fn as_written(assistant: &Assistant, tools: &[ToolSpec]) -> String {
 }
 
 /// Turns the reply's first call from text into a `ToolCall`, and drops whatever the model invented after it.
-fn with_call(mut reply: Reply, tools: &[ToolSpec], turn: usize) -> Reply {
+fn with_call(mut reply: Reply, tools: &[ToolSpec]) -> Reply {
     let text = &reply.message.text;
-    let Some(mut call) = call::first(text, tools) else { return reply };
+    let Some(mut call) = call::first(text, tools) else {
+        repair::recover_calls(&mut reply, tools);
+        return reply;
+    };
     if call.is_whole {
         reply.finish = Finish::Stop;
     } else if reply.finish == Finish::Length {
@@ -112,7 +116,7 @@ fn with_call(mut reply: Reply, tools: &[ToolSpec], turn: usize) -> Reply {
         text: text[..call.span.start].trim().to_owned(),
         echo: json!({ "written": text[..call.span.end] }),
         calls: vec![ToolCall {
-            id: format!("call_{turn}_{:08x}", fastrand::u32(..)),
+            id: repair::call_id(),
             name: call.name,
             arguments: call.arguments,
             fault: call.fault,

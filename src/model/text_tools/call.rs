@@ -32,7 +32,8 @@ pub fn first(text: &str, tools: &[ToolSpec]) -> Option<Call> {
 fn read(block: &Block, tools: &[ToolSpec]) -> Option<Call> {
     let tool_named = |name: &str| tools.iter().find(|tool| tool.name == name);
     let is_shell = SHELL_LABELS.iter().any(|label| label.eq_ignore_ascii_case(block.label));
-    if is_shell && block.body.is_empty() {
+    // JSON and XML in an unlabelled block are left to `repair`.
+    if is_shell && block.body.is_empty() || block.label.is_empty() && block.body.starts_with(['{', '<']) {
         return None;
     }
     let name_length = block.body.find(|c: char| !c.is_alphanumeric() && !"_-".contains(c));

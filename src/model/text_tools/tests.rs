@@ -18,7 +18,7 @@ fn tools() -> Vec<ToolSpec> {
 
 fn reply(text: &str, finish: Finish) -> Reply {
     let message = Assistant { text: text.into(), ..Assistant::default() };
-    with_call(Reply { message, finish, ..Reply::default() }, &tools(), 0)
+    with_call(Reply { message, finish, ..Reply::default() }, &tools())
 }
 
 fn texts(messages: Vec<Message>) -> Vec<(&'static str, String)> {
@@ -63,6 +63,7 @@ fn other_tools_are_callable() {
         ("```bash\nread(\"a\", 3)\n```", "read", json!({ "path": "a", "limit": 3 })),
         ("```bash\nfinish_task\n```", "finish_task", json!({})),
         ("```\nfinish_task \"ok\"\n```", "finish_task", json!({ "summary": "ok" })),
+        ("```\n{\"name\": \"read\", \"arguments\": {\"path\": \"a\"}}\n```", "read", json!({ "path": "a" })),
     ] {
         let call = reply(text, Finish::Stop).message.calls.remove(0);
         assert_eq!((call.name.as_str(), json!(call.arguments), call.fault), (name, arguments, None));
