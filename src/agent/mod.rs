@@ -1,7 +1,22 @@
 //! The student's loop and tools.
 
+mod calls;
+mod job;
 mod limits;
+mod native;
+mod prompt;
+mod schema;
+mod session;
 mod step;
+mod tools;
 
+pub use job::{Job, Outcome, RigFault};
 pub use limits::Limits;
-pub use step::{Action, Ending, Step};
+pub use native::run;
+pub use step::{Ending, Step};
+
+pub use crate::harness::Action;
+
+/// Names the controller's behaviour in a trial's conditions. Raise it with any change to the loop, the default
+/// prompt or the tools that a student could notice.
+pub const VERSION: u32 = 1;

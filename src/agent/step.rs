@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::harness::{Action, Harness};
 use crate::model::{Reply, ToolSpec};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -49,19 +50,10 @@ pub enum Step {
     },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Action {
-    Prompt,
-    BlockCall,
-    Steer,
-    RefuseStop,
-    Stop,
-    RunTool,
-    RewriteArguments,
-    ShapeResult,
-    Exec,
-    EditContext,
+impl Step {
+    pub(super) fn loaded(harness: &Harness, blocks: Vec<String>) -> Self {
+        Self::Loaded { harness: harness.digest_with_only(&blocks), blocks }
+    }
 }
 
 /// How the agent stopped. The verifier decides whether it passed.

@@ -1,5 +1,18 @@
 //! Harnesses: loading, hashing, the surface rule, and the TypeScript host.
 
+mod compile;
 mod fault;
+mod folder;
+pub(crate) mod host;
+mod inspect;
+mod phase;
+mod preflight;
 
 pub use fault::{Fault, FaultKind};
+pub use folder::{Harness, MAX_BLOCK_BYTES, Skill};
+pub use inspect::{BlockInfo, header, inspect};
+pub use phase::{Action, Phase};
+pub use preflight::preflight;
+
+/// The extension API, as a teacher reads it.
+pub const API: &str = include_str!("api.md");

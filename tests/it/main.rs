@@ -2,5 +2,7 @@
 
 pub mod support;
 
+mod agent;
+mod harness;
 mod model;
 mod sandbox;
