@@ -1,5 +1,6 @@
 //! The student's loop and tools.
 
+pub mod atif;
 mod calls;
 mod job;
 mod limits;

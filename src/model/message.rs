@@ -43,6 +43,13 @@ pub struct ToolSpec {
     pub parameters: Value,
 }
 
+impl ToolSpec {
+    /// OpenAI's form, which other formats have adopted.
+    pub fn as_function(&self) -> Value {
+        serde_json::json!({"type": "function", "function": self})
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sampling {
     pub temperature: Option<f64>,

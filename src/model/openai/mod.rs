@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::remote::{Dialect, Draft, Endpoint, Facts, Failure, Provider};
 use super::repair::RawCall;
-use super::{Finish, ModelConfig, Request, Timing, Usage};
+use super::{Finish, ModelConfig, Request, Timing, ToolSpec, Usage};
 use servers::Server;
 
 pub struct Openai {
@@ -58,7 +58,7 @@ impl Dialect for Openai {
             body[self.limit_field] = max_tokens.into();
         }
         if !request.tools.is_empty() {
-            body["tools"] = request.tools.iter().map(wire::tool).collect();
+            body["tools"] = request.tools.iter().map(ToolSpec::as_function).collect();
         }
         match self.server {
             Server::LlamaCpp => {

@@ -2,14 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::model::{Assistant, Message, Request, ToolSpec};
-
-pub fn tool(tool: &ToolSpec) -> Value {
-    json!({
-        "type": "function",
-        "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
-    })
-}
+use crate::model::{Assistant, Message, Request};
 
 /// Many templates allow only one system message, and need the user and the assistant to take turns.
 pub fn messages(request: &Request, reasoning_field: Option<&str>) -> Vec<Value> {
