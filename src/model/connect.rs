@@ -17,7 +17,7 @@ pub async fn connect(config: &ModelConfig, on_progress: OnProgress) -> Result<Ar
         Api::Anthropic => Arc::new(Remote::<Anthropic>::connect(config, on_progress).await?),
         #[cfg(feature = "embedded")]
         Api::Embedded => {
-            let sampling = super::Sampling { temperature: config.temperature, top_p: config.top_p };
+            let sampling = config.sampling();
             super::embedded::connect(config.model.as_deref(), sampling, config.context_window, on_progress)
                 .await?
         }

@@ -50,9 +50,10 @@ impl PromptCounts {
         let could_be_full = bytes / FEWEST_BYTES_PER_TOKEN >= window.unwrap_or(SMALLEST_WINDOW);
         could_be_full
             && earlier.is_some_and(|earlier| {
-                (window.is_some() || earlier >= SMALLEST_WINDOW)
-                    && count > 0
-                    && count + droppable_reasoning(request) <= earlier
+                // A small count that stays exactly the same is a server's placeholder.
+                let is_a_count =
+                    count > 0 && (earlier >= SMALLEST_WINDOW || window.is_some() && count != earlier);
+                is_a_count && count + droppable_reasoning(request) <= earlier
             })
     }
 }

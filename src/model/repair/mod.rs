@@ -4,6 +4,8 @@
 mod arguments;
 mod json;
 mod shapes;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 
@@ -62,6 +64,10 @@ pub fn recover_calls(reply: &mut Reply, tools: &[ToolSpec]) {
         return;
     }
     let is_in_reasoning = message.text.trim().is_empty();
+    if is_in_reasoning && reply.finish == Finish::Length {
+        // The model was still thinking, and had decided nothing.
+        return;
+    }
     let source = if is_in_reasoning { &mut message.reasoning } else { &mut message.text };
     let mut found = shapes::find(source, tools);
     if is_in_reasoning {

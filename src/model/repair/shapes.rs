@@ -48,9 +48,16 @@ pub fn find(text: &str, tools: &[ToolSpec]) -> Vec<Found> {
     for _ in 0..MAX_OPENERS {
         let Some(opener) = OPENER.captures_at(text, from) else { break };
         let whole = opener.get_match();
-        let after = &text[whole.end()..];
+        let (before, after) = (&text[..whole.start()], &text[whole.end()..]);
+        from = whole.end();
+        if before.ends_with('`') && !before.ends_with("```") {
+            // Quoted as code in prose.
+            continue;
+        }
         let (shape, read, closer) = if let Some(tag) = opener.name("tag") {
             let (shape, read) = tagged(after, tools);
+            // `<tools>` is also ordinary XML, and holds calls only as JSON.
+            let read = read.filter(|_| shape != "glm_call" || tag.as_str() == "<tool_call>");
             (shape, read, tag.as_str().replace('<', "</"))
         } else if opener.name("function").is_some() {
             ("xml_call", function(after, tools), "</tool_call>".into())
@@ -65,14 +72,25 @@ pub fn find(text: &str, tools: &[ToolSpec]) -> Vec<Found> {
             let closer = if opener.name("fence").is_some() { "```" } else { "" };
             ("json_call", untagged(&text[start..], tools), closer.into())
         };
-        from = whole.end();
-        if let Some((mut calls, rest)) = read {
+        if let Some((mut calls, mut rest)) = read {
+            if ends_inside_string(rest)
+                && let Some(last) = calls.last_mut()
+            {
+                last.arguments = Err(Broken::Unreadable("text follows the closing brace".into()));
+                rest = "";
+            }
             calls.iter_mut().for_each(|call| call.repairs.insert(0, shape));
             from = from.max(text.len() - skip(rest, &closer).len());
             found.push(Found { span: whole.start()..from, calls });
         }
     }
     found
+}
+
+/// An unescaped quote can close the JSON early, leaving the end of a command and the real `"}` behind.
+fn ends_inside_string(rest: &str) -> bool {
+    let leftover = rest.split(['\n', '<']).next().unwrap_or_default();
+    leftover.matches('"').count() % 2 == 1 && leftover.trim_end().ends_with('}')
 }
 
 fn skip<'a>(text: &'a str, marker: &str) -> &'a str {

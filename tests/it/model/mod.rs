@@ -1,12 +1,20 @@
 //! The model clients, against scripted servers on loopback.
 
+mod anthropic;
+mod failures;
+mod mock;
 mod openai;
 mod proxy;
+mod servers;
 
 use std::sync::Arc;
 
 use evolve::model::{self, Api, Message, Model, ModelConfig, Reply, Request, ToolSpec};
 use serde_json::json;
+
+/// Cargo sets this variable for every test, so none has to change the environment.
+const KEY_ENV: &str = "CARGO_PKG_DESCRIPTION";
+const KEY: &str = env!("CARGO_PKG_DESCRIPTION");
 
 fn config(base_url: String) -> ModelConfig {
     ModelConfig { api: Api::Openai, base_url: Some(base_url), ..ModelConfig::default() }
