@@ -52,7 +52,7 @@ impl Model for TextTools {
 
 /// The same request with no tools, and with roles that alternate.
 fn as_text(request: &Request) -> Request {
-    let mut messages = prompt::example(&request.tools);
+    let mut messages = Vec::new();
     for message in &request.messages {
         let (text, from_model) = match message {
             Message::User { text } => (text.clone(), false),
@@ -71,7 +71,7 @@ fn as_text(request: &Request) -> Request {
     }
     Request {
         system: prompt::system(&request.system, &request.tools),
-        messages,
+        messages: prompt::with_example(messages, &request.tools),
         tools: Vec::new(),
         ..request.clone()
     }

@@ -70,10 +70,11 @@ fn read(block: &Block, tools: &[ToolSpec]) -> Option<Call> {
     Some(call)
 }
 
-/// Reads `{"path": "a"}`, or values in the order of the tool's parameters: `("a", 3)`, `"a"`, or none.
+/// Reads `{"path": "a"}`, or values in the order of the tool's parameters: `("a", 3)`, `"a"`, `a`, or none.
 fn arguments(text: &str, tool: Option<&ToolSpec>) -> Option<Map<String, Value>> {
     let list = text.strip_prefix('(').and_then(|text| text.strip_suffix(')')).unwrap_or(text);
-    let values: Vec<Value> = serde_json::from_str(&format!("[{list}]")).ok()?;
+    let bare_words = || (!text.starts_with(['{', '('])).then(|| vec![text.into()]);
+    let values: Vec<Value> = serde_json::from_str(&format!("[{list}]")).ok().or_else(bare_words)?;
     if let [Value::Object(named)] = values.as_slice() {
         return Some(named.clone());
     }

@@ -1,4 +1,7 @@
 use super::*;
+use crate::model::Enough;
+
+const EXAMPLE_TURNS: usize = 4;
 
 fn tools() -> Vec<ToolSpec> {
     let tool = |name: &str, properties: Value, required: &[&str]| ToolSpec {
@@ -29,7 +32,7 @@ fn texts(messages: Vec<Message>) -> Vec<(&'static str, String)> {
         Message::Assistant(assistant) if assistant.calls.is_empty() => ("model", assistant.text),
         other => panic!("not plain text: {other:?}"),
     };
-    request.messages.into_iter().skip(prompt::example(&tools()).len()).map(turn).collect()
+    request.messages.into_iter().skip(EXAMPLE_TURNS).map(turn).collect()
 }
 
 #[test]
@@ -61,6 +64,7 @@ fn other_tools_are_callable() {
         ("```tool\nread {\"path\": \"a\"}\n```", "read", json!({ "path": "a" })),
         ("```read\n{\"path\": \"a\"}\n```", "read", json!({ "path": "a" })),
         ("```bash\nread(\"a\", 3)\n```", "read", json!({ "path": "a", "limit": 3 })),
+        ("```bash\nfinish_task all done\n```", "finish_task", json!({ "summary": "all done" })),
         ("```bash\nfinish_task\n```", "finish_task", json!({})),
         ("```\nfinish_task \"ok\"\n```", "finish_task", json!({ "summary": "ok" })),
         ("```\n{\"name\": \"read\", \"arguments\": {\"path\": \"a\"}}\n```", "read", json!({ "path": "a" })),
@@ -109,11 +113,9 @@ fn history_is_what_the_model_wrote_with_roles_alternating() {
 fn tools_are_described_briefly() {
     let system = prompt::system("Be brief.", &tools());
     assert!(system.starts_with("Be brief.\n\n"), "{system}");
-    for line in [
-        "read {path, limit?}",
-        "edit {path, edits: [{old, new}]}",
-        "finish_task {summary?}: About finish_task.",
-    ] {
+    for line in
+        ["read {path}", "edit {path, edits: [{old, new}]}", "finish_task {summary?}: About finish_task."]
+    {
         assert!(system.lines().any(|found| found == line), "{system}");
     }
 }
@@ -127,4 +129,42 @@ fn any_text_is_read_without_panic_and_replays_exactly() {
         let message = reply(&text, Finish::Stop).message;
         assert!(text.starts_with(&as_written(&message, &tools())), "{text:?}");
     }
+}
+
+/// Writes `REPLY` a character at a time until told that it is enough, and keeps the request.
+#[derive(Default)]
+struct Writer {
+    profile: Profile,
+    asked: std::sync::Mutex<Request>,
+}
+
+const REPLY: &str = "```bash\nls\n```\nOutput:\na.txt";
+
+#[async_trait]
+impl Model for Writer {
+    fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
+        self.complete_until(request, Arc::new(|_| false)).await
+    }
+
+    async fn complete_until(&self, request: &Request, enough: Enough) -> Result<Reply, ModelError> {
+        self.asked.lock().unwrap().clone_from(request);
+        let text = (0..REPLY.len()).map(|end| &REPLY[..end]).find(|text| enough(text)).unwrap_or(REPLY);
+        Ok(Reply { message: Assistant { text: text.into(), ..Assistant::default() }, ..Reply::default() })
+    }
+}
+
+#[tokio::test]
+async fn writing_stops_at_the_first_call_and_a_request_with_no_tools_is_untouched() {
+    let writer = Arc::new(Writer::default());
+    let model = TextTools::new(writer.clone());
+    let plain = Request { messages: vec![Message::User { text: "Task".into() }], ..Request::default() };
+    assert_eq!(model.complete(&plain).await.unwrap().message.text, REPLY);
+    assert_eq!(format!("{:?}", writer.asked.lock().unwrap()), format!("{plain:?}"));
+
+    let reply = model.complete(&Request { tools: tools(), ..plain }).await.unwrap();
+    assert_eq!((reply.message.calls.len(), reply.repairs.len()), (1, 0));
 }
