@@ -138,7 +138,7 @@ fn open_guard_slots(outcomes: &Outcomes) -> impl Iterator<Item = Slot> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Rule;
+    use super::super::{Rule, drive};
     use super::*;
 
     fn decide(
@@ -147,21 +147,12 @@ mod tests {
         outcome: impl Fn(Slot) -> Outcome,
     ) -> (Decision, usize) {
         let config = GateConfig { rule: Rule::Fixed, stop_early, ..GateConfig::default() };
-        let mut outcomes = Outcomes::new(sizes.0, sizes.1);
         let mut trials = 0;
-        loop {
-            match super::super::next(&config, &outcomes, 1) {
-                Next::Decided(decision) => return (decision, trials),
-                Next::Run(slots) => {
-                    trials += slots.len();
-                    slots.into_iter().for_each(|slot| outcomes.record(slot, outcome(slot)));
-                }
-            }
-        }
-    }
-
-    fn passes_if(passed: bool) -> Outcome {
-        if passed { Outcome::Passed } else { Outcome::Failed }
+        let decision = drive(&config, Outcomes::new(sizes.0, sizes.1), 1, |slot| {
+            trials += 1;
+            outcome(slot)
+        });
+        (decision, trials)
     }
 
     fn reason(decision: &Decision) -> Option<Reason> {
@@ -172,8 +163,8 @@ mod tests {
     fn one_lost_guard_is_allowed_and_two_are_not() {
         for (lost, expected) in [(1, None), (2, Some(Reason::BreaksGuards))] {
             let (decision, _) = decide(true, (5, 4), |slot| match slot.group {
-                Group::Val => passes_if(slot.side == Side::Child && slot.task < 3 && slot.attempt == 3),
-                Group::Guard => passes_if(slot.side == Side::Parent || slot.task >= lost),
+                Group::Val => Outcome::from(slot.side == Side::Child && slot.task < 3 && slot.attempt == 3),
+                Group::Guard => Outcome::from(slot.side == Side::Parent || slot.task >= lost),
             });
             assert_eq!(reason(&decision), expected);
             assert_eq!((decision.tally.fixed, decision.tally.broken, decision.tally.p_value), (3, 0, 0.125));
@@ -184,7 +175,7 @@ mod tests {
     fn a_task_that_the_rig_failed_is_neither_fixed_nor_broken() {
         let (decision, _) = decide(false, (3, 0), |slot| match (slot.side, slot.task, slot.attempt) {
             (Side::Parent, 0, 2) => Outcome::Invalid,
-            (side, ..) => passes_if(side == Side::Child),
+            (side, ..) => Outcome::from(side == Side::Child),
         });
         assert_eq!((decision.tally.fixed, decision.tally.dropped), (2, 1));
         assert_eq!(reason(&decision), Some(Reason::NoGain));
@@ -194,7 +185,7 @@ mod tests {
     fn invalid_trials_on_one_side_block_acceptance() {
         let (decision, _) = decide(true, (10, 0), |slot| match (slot.side, slot.task < 4) {
             (Side::Child, false) => Outcome::Invalid,
-            (side, _) => passes_if(side == Side::Child),
+            (side, _) => Outcome::from(side == Side::Child),
         });
         assert_eq!(reason(&decision), Some(Reason::UnequalInvalidRates));
     }
@@ -209,7 +200,7 @@ mod tests {
             let draws: Vec<f64> = (0..2 * 14 * 2 * 3).map(|_| random.f64()).collect();
             let outcome = |slot: Slot| {
                 let (group, side) = (slot.group as usize, slot.side as usize);
-                passes_if(
+                Outcome::from(
                     draws[((group * 14 + slot.task) * 2 + side) * 3 + slot.attempt as usize - 1]
                         < chances[group][side],
                 )

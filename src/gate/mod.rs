@@ -3,23 +3,31 @@
 //! A caller asks [`next`] what to run, records the outcomes and asks again, until there is a decision.
 
 mod fixed;
+mod forecast;
+mod guards;
 mod outcomes;
 mod rank;
 mod reason;
+mod sequential;
 
 use serde::{Deserialize, Serialize};
 
+pub use forecast::{Forecast, forecast};
 pub use outcomes::{Group, Outcome, Outcomes, Side, Slot, TaskOutcomes};
 pub use reason::{Reason, Rejection};
 
 use crate::error::{Error, Result};
 use crate::stats;
 
+/// The sign flips that the sequential rule goes through grow as alpha shrinks.
+const LEAST_ALPHA: f64 = 0.001;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Rule {
     #[default]
     Fixed,
+    Sequential,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -39,11 +47,11 @@ impl Default for GateConfig {
 
 impl GateConfig {
     pub fn validate(&self) -> Result<()> {
-        if self.alpha > 0.0 && self.alpha < 0.5 {
+        if (LEAST_ALPHA..0.5).contains(&self.alpha) {
             return Ok(());
         }
         Err(Error::new(format!("[gate] alpha is {}", self.alpha))
-            .hint("give a value above 0 and below 0.5, such as 0.15"))
+            .hint(format!("give a value of at least {LEAST_ALPHA} and below 0.5, such as 0.15")))
     }
 
     /// With fewer Val tasks than this, no block can be accepted.
@@ -53,7 +61,12 @@ impl GateConfig {
 
     /// The most trials that one side of one decision can take.
     pub fn most_trials(&self, val: usize, guards: usize) -> usize {
-        (val + guards) * fixed::ATTEMPTS as usize
+        match self.rule {
+            Rule::Fixed => (val + guards) * fixed::ATTEMPTS as usize,
+            Rule::Sequential => {
+                val * sequential::ROUNDS as usize + guards * guards::most_attempts(guards) as usize
+            }
+        }
     }
 }
 
@@ -89,16 +102,32 @@ impl Default for Tally {
     }
 }
 
-/// The trials to run now, or the decision. Where a rule could stop after any trial, it asks for at most
-/// `width` at a time.
+/// The trials to run now, or the decision. Where a rule could stop after any trial or pair of trials, it
+/// asks for at most `width` of them at a time.
 pub fn next(config: &GateConfig, outcomes: &Outcomes, width: usize) -> Next {
     let mut next = match config.rule {
         Rule::Fixed => fixed::next(config, outcomes, width),
+        Rule::Sequential => sequential::next(config, outcomes, width),
     };
     if let Next::Decided(Decision { rejection: rejection @ None, .. }) = &mut next {
         *rejection = unequal_invalid_rates(outcomes);
     }
     next
+}
+
+/// Takes a decision to its end, where a trial is a plain function call, as in a simulation.
+pub fn drive(
+    config: &GateConfig,
+    mut outcomes: Outcomes,
+    width: usize,
+    mut trial: impl FnMut(Slot) -> Outcome,
+) -> Decision {
+    loop {
+        match next(config, &outcomes, width) {
+            Next::Run(slots) => slots.into_iter().for_each(|slot| outcomes.record(slot, trial(slot))),
+            Next::Decided(decision) => return decision,
+        }
+    }
 }
 
 fn unequal_invalid_rates(outcomes: &Outcomes) -> Option<Rejection> {

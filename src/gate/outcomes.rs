@@ -23,6 +23,19 @@ pub enum Outcome {
     Invalid,
 }
 
+impl From<bool> for Outcome {
+    fn from(passed: bool) -> Self {
+        if passed { Outcome::Passed } else { Outcome::Failed }
+    }
+}
+
+/// The parent's and the child's attempts of the same number.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pair {
+    Valid { parent: bool, child: bool },
+    Dropped,
+}
+
 /// One trial that the gate asks for. Attempts count from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Slot {
@@ -45,6 +58,17 @@ impl TaskOutcomes {
     pub fn passes(&self, side: Side) -> Count {
         let valid = self.of(side).iter().filter(|&&outcome| outcome != Outcome::Invalid);
         valid.map(|&outcome| outcome == Outcome::Passed).collect()
+    }
+
+    /// `None` until both sides have made the attempt.
+    pub(super) fn pair(&self, attempt: u32) -> Option<Pair> {
+        let outcome = |side| self.of(side).get(attempt as usize - 1);
+        Some(match (outcome(Side::Parent)?, outcome(Side::Child)?) {
+            (Outcome::Invalid, _) | (_, Outcome::Invalid) => Pair::Dropped,
+            (&parent, &child) => {
+                Pair::Valid { parent: parent == Outcome::Passed, child: child == Outcome::Passed }
+            }
+        })
     }
 }
 
@@ -80,6 +104,18 @@ impl Outcomes {
     /// The next attempt that one side has not yet made at a task.
     pub(super) fn next_slot(&self, group: Group, task: usize, side: Side) -> Slot {
         Slot { group, task, side, attempt: self.group(group)[task].of(side).len() as u32 + 1 }
+    }
+
+    /// The trials that these tasks lack for a pair, each parent's just before its child's.
+    pub(super) fn missing_pairs(
+        &self,
+        group: Group,
+        tasks: impl Iterator<Item = usize>,
+        attempt: u32,
+    ) -> Vec<Slot> {
+        let slots =
+            tasks.flat_map(|task| [Side::Parent, Side::Child].map(|side| self.next_slot(group, task, side)));
+        slots.filter(|slot| slot.attempt == attempt).collect()
     }
 
     pub(super) fn invalid(&self, side: Side) -> Count {

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{Group, Outcomes, Reason, Rejection, Side, Slot, TaskOutcomes};
+use crate::stats::Count;
 
 const K: u32 = 3;
 
@@ -49,13 +50,27 @@ pub(super) fn rank(outcomes: &Outcomes, scores: impl Fn(&TaskOutcomes, Side) -> 
     }
 }
 
+/// The ranking for tasks with few or uneven attempts, from each task's passes for the parent and the child.
+/// pass@3 and pass^3 are estimated from the share of passes, and pass@3 may fall if pass^3 rises by more:
+/// near saturation, pass@3 is blind to a gain in reliability.
+pub(super) fn rank_by_share(tasks: impl Iterator<Item = (Count, Count)>) -> Option<Rejection> {
+    let all = |chance: f64| chance.powi(K as i32);
+    let (mut reach, mut reliability) = (0.0, 0.0);
+    for (parent, child) in tasks.filter(|(parent, _)| parent.of > 0) {
+        reach += all(1.0 - parent.share()) - all(1.0 - child.share());
+        reliability += all(child.share()) - all(parent.share());
+    }
+    sign(reach + f64::max(reliability, 0.0)).is_le().then(|| {
+        Reason::RanksNoHigher.because("its Val pass@3 is no higher, and pass^3 does not make up for it")
+    })
+}
+
 fn sign(sum: f64) -> Ordering {
     if sum.abs() < 1e-9 { Ordering::Equal } else { sum.total_cmp(&0.0) }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::Outcome;
     use super::*;
 
     /// Each task gives the passes out of three for the parent, the child and bare.
@@ -68,7 +83,7 @@ mod tests {
         loop {
             for slot in slots {
                 let passed = slot.attempt <= tasks[slot.task][slot.side as usize];
-                outcomes.record(slot, if passed { Outcome::Passed } else { Outcome::Failed });
+                outcomes.record(slot, passed.into());
             }
             match rank(&outcomes, |task, side| {
                 Some((task.passes(side).any_of(K), task.passes(side).all_of(K)))

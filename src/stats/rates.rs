@@ -5,13 +5,18 @@ use serde::{Deserialize, Serialize};
 const Z_95: f64 = 1.959_963_984_540_054;
 
 /// How often something happened, such as passes out of one task's valid attempts.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Count {
     pub hits: u32,
     pub of: u32,
 }
 
 impl Count {
+    pub fn add(&mut self, hit: bool) {
+        self.hits += u32::from(hit);
+        self.of += 1;
+    }
+
     pub fn share(self) -> f64 {
         f64::from(self.hits) / f64::from(self.of)
     }
@@ -29,10 +34,9 @@ impl Count {
 
 impl FromIterator<bool> for Count {
     fn from_iter<I: IntoIterator<Item = bool>>(outcomes: I) -> Self {
-        outcomes.into_iter().fold(Count::default(), |count, hit| Count {
-            hits: count.hits + u32::from(hit),
-            of: count.of + 1,
-        })
+        let mut count = Count::default();
+        outcomes.into_iter().for_each(|hit| count.add(hit));
+        count
     }
 }
 
