@@ -91,6 +91,9 @@ impl ModelConfig {
             return Err(Error::new(format!("extra_body may not set `{field}`"))
                 .hint("remove it: evolve fills this field in for each request"));
         }
+        if self.api == Api::Embedded && self.tool_format == ToolFormat::Native {
+            return Err(Error::new("the embedded model has no native tool format").hint("remove tool_format"));
+        }
         let server_keys = [
             ("base_url", self.base_url.is_some()),
             ("api_key_env", self.api_key_env.is_some()),

@@ -4,6 +4,7 @@ mod servers;
 pub mod wire;
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -17,7 +18,8 @@ pub struct Openai {
     server: Server,
     model: String,
     /// OpenAI refuses `max_tokens` for its newer models, and Ollama ignores the other name.
-    limit_field: &'static str,
+    needs_new_limit_name: AtomicBool,
+    refuses_stream_options: AtomicBool,
     /// Servers read reasoning back only under the name that they send it by.
     reasoning_field: OnceLock<&'static str>,
 }
@@ -36,11 +38,14 @@ impl Dialect for Openai {
     async fn discover(endpoint: &mut Endpoint, config: &ModelConfig) -> Result<(Self, Facts), Failure> {
         let server = Server::identify(endpoint, config.model_name()).await?;
         let facts = server.facts(endpoint, config.model_name()).await?;
-        let limit_field = if endpoint.is_providers_own { "max_completion_tokens" } else { "max_tokens" };
-        Ok((
-            Self { server, model: facts.model.clone(), limit_field, reasoning_field: OnceLock::new() },
-            facts,
-        ))
+        let dialect = Self {
+            server,
+            model: facts.model.clone(),
+            needs_new_limit_name: endpoint.is_providers_own.into(),
+            refuses_stream_options: false.into(),
+            reasoning_field: OnceLock::new(),
+        };
+        Ok((dialect, facts))
     }
 
     async fn facts(&self, endpoint: &Endpoint, config: &ModelConfig) -> Result<Facts, Failure> {
@@ -52,10 +57,14 @@ impl Dialect for Openai {
             "model": self.model,
             "messages": wire::messages(request, self.reasoning_field.get().copied()),
             "stream": true,
-            "stream_options": {"include_usage": true},
         });
+        if !self.refuses_stream_options.load(Relaxed) {
+            body["stream_options"] = json!({"include_usage": true});
+        }
         if max_tokens > 0 {
-            body[self.limit_field] = max_tokens.into();
+            let field =
+                if self.needs_new_limit_name.load(Relaxed) { "max_completion_tokens" } else { "max_tokens" };
+            body[field] = max_tokens.into();
         }
         if !request.tools.is_empty() {
             body["tools"] = request.tools.iter().map(ToolSpec::as_function).collect();
@@ -69,6 +78,18 @@ impl Dialect for Openai {
             _ => {}
         }
         body
+    }
+
+    fn adapt_to(&self, refusal: &str) -> bool {
+        let switch = if refusal.contains("max_completion_tokens") && refusal.contains("max_tokens") {
+            &self.needs_new_limit_name
+        } else if refusal.contains("stream_options") {
+            &self.refuses_stream_options
+        } else {
+            return false;
+        };
+        switch.store(true, Relaxed);
+        true
     }
 
     fn absorb(&self, event: &Value, draft: &mut Draft) -> Result<(), Failure> {

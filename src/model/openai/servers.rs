@@ -29,6 +29,16 @@ impl Server {
             }
         }
         let models = listed_models(endpoint).await?;
+        match Self::recognise(endpoint, model, &models).await {
+            // A gateway may guard every other path with another key. llama.cpp lists its models to anyone.
+            Err(Failure::Final(_)) if !models.iter().any(|model| model["owned_by"] == "llamacpp") => {
+                Ok(Self::Other)
+            }
+            recognised => recognised,
+        }
+    }
+
+    async fn recognise(endpoint: &Endpoint, model: Option<&str>, models: &[Value]) -> Result<Self, Failure> {
         Ok(if endpoint.is_providers_own {
             Self::Other
         } else if llama_props(endpoint, model).await?["default_generation_settings"].is_object() {

@@ -75,8 +75,8 @@ impl Clock {
     }
 
     /// With no stream there is no first token to tell the two apart, and all of it counts as decoding.
-    fn timing(&self, is_stream: bool) -> Timing {
-        let decoding_since = self.first_output.filter(|_| is_stream).unwrap_or(self.sent);
+    fn timing(&self) -> Timing {
+        let decoding_since = self.first_output.unwrap_or(self.sent);
         Timing {
             queue_ms: 0,
             prefill_ms: (decoding_since - self.sent).as_millis() as u64,
@@ -105,8 +105,31 @@ impl<D: Dialect> Remote<D> {
             time_left: request.time_left,
             stall: self.config.stall(),
         };
+        let mut draft = Draft::default();
+        match self.receive(&body, enough, &mut draft, &mut clock).await {
+            // The model's own slip: trying again would be a second attempt for free.
+            Err(Failure::GarbledCall) if !request.tools.is_empty() => {
+                draft.calls = vec![RawCall::unreadable()]
+            }
+            outcome => outcome?,
+        }
+        if draft.usage.output_tokens == 0 {
+            // A token limit must still bind when the server counts nothing.
+            draft.usage.output_tokens = draft.pieces.max(draft.output_bytes().div_ceil(4) as u64);
+        }
+        draft.timing.get_or_insert_with(|| clock.timing());
+        Ok(draft)
+    }
+
+    async fn receive(
+        &self,
+        body: &Value,
+        enough: Option<&Enough>,
+        draft: &mut Draft,
+        clock: &mut Clock,
+    ) -> Result<(), Failure> {
         let url = format!("{}{}", self.endpoint.base, D::PROVIDER.completion_path);
-        let mut response = clock.limit(self.endpoint.post(&url, &body).send()).await?.map_err(|error| {
+        let mut response = clock.limit(self.endpoint.post(&url, body).send()).await?.map_err(|error| {
             if error.is_connect() { Failure::Away(failure::transport(error)) } else { broken(error) }
         })?;
         if !response.status().is_success() {
@@ -115,17 +138,17 @@ impl<D: Dialect> Remote<D> {
             return Err(failure::classify(status, &headers, &self.endpoint.redact(&body)));
         }
 
-        let (mut draft, mut events, mut received) = (Draft::default(), Events::default(), 0);
+        let (mut events, mut received) = (Events::default(), 0);
         while !draft.is_closed {
             let Some(chunk) = clock.limit(response.chunk()).await?.map_err(broken)? else {
-                self.absorb(events.finish(), &mut draft, &mut clock)?;
+                self.absorb(events.finish(), draft, clock)?;
                 break;
             };
             received += chunk.len();
             if received > MAX_RESPONSE_BYTES {
                 return Err(Failure::Flaky(format!("the reply is over {} MiB", MAX_RESPONSE_BYTES >> 20)));
             }
-            self.absorb(events.push(&chunk), &mut draft, &mut clock)?;
+            self.absorb(events.push(&chunk), draft, clock)?;
             if draft.usage.prompt_tokens > 0 && enough.is_some_and(|enough| enough(&draft.text)) {
                 draft.finish.get_or_insert_default();
                 break;
@@ -134,12 +157,8 @@ impl<D: Dialect> Remote<D> {
         if draft.finish.is_none() && !(draft.is_closed && draft.pieces > 0) {
             return Err(Failure::Flaky("the model server's response ended without a whole reply".into()));
         }
-        if draft.usage.output_tokens == 0 {
-            // A token limit must still bind when the server counts nothing.
-            draft.usage.output_tokens = draft.pieces.max(draft.output_bytes().div_ceil(4) as u64);
-        }
-        draft.timing.get_or_insert_with(|| clock.timing(events.is_stream));
-        Ok(draft)
+        clock.first_output.take_if(|_| !events.is_stream);
+        Ok(())
     }
 
     fn absorb(&self, events: Vec<Vec<u8>>, draft: &mut Draft, clock: &mut Clock) -> Result<(), Failure> {

@@ -12,10 +12,10 @@ use crate::model::ModelError;
 
 const MAX_QUOTED_CHARS: usize = 400;
 
-const OVERFLOW: [&str; 12] = [
+/// llama.cpp's "Context size has been exceeded" is not here: other requests filled a cache that they share.
+const OVERFLOW: [&str; 11] = [
     "exceed_context_size_error",
     "exceeds the available context size",
-    "context size has been exceeded",
     "maximum context length",
     "context_length_exceeded",
     "longer than the context length",
@@ -32,6 +32,7 @@ const OUT_OF_CREDIT: [&str; 3] =
 const BUSY: [&str; 4] = ["overloaded_error", "rate_limit_error", "server busy", "loading model"];
 /// The server cannot render this history, and never will.
 const BAD_HISTORY: [&str; 2] = ["failed to parse tool call arguments", "jinja exception"];
+const GARBLED_CALL: [&str; 2] = ["failed to parse input at pos", "error parsing tool call"];
 const NO_TOOLS: [&str; 3] = ["--enable-auto-tool-choice", "--jinja", "does not support tools"];
 
 #[derive(Debug)]
@@ -45,6 +46,10 @@ pub enum Failure {
     },
     /// This attempt went wrong, and the next may not.
     Flaky(String),
+    /// The server could not parse the call that its own model wrote.
+    GarbledCall,
+    /// The server will never take this request as it is.
+    Refused(String),
     /// The prompt fits, but only with an output limit of this many tokens.
     RoomFor(u32),
     Final(ModelError),
@@ -53,6 +58,20 @@ pub enum Failure {
 impl Failure {
     pub fn fatal(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::Final(ModelError::Fatal(Error::new(message).hint(hint)))
+    }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Away(reason) | Self::Busy { reason, .. } | Self::Flaky(reason) | Self::Refused(reason) => {
+                f.write_str(reason)
+            }
+            Self::GarbledCall => f.write_str("the model server could not parse its model's output"),
+            Self::Final(ModelError::Fatal(error) | ModelError::Unavailable(error)) => error.fmt(f),
+            Self::RoomFor(_) | Self::Final(ModelError::Overflow) => f.write_str("the request is too long"),
+            Self::Final(ModelError::OutOfTime) => f.write_str("the time allowed ran out"),
+        }
     }
 }
 
@@ -77,16 +96,14 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &str) -> Failure {
     let reason = format!("the model server answered {status}: {}", message_in(body));
     let retry_after = retry_after(headers);
     let should_retry = headers.get("x-should-retry").map(|value| value == "true");
-    let unavailable = |reason| {
-        let error = Error::new(reason).hint("the server's log says why it refused this request");
-        Failure::Final(ModelError::Unavailable(error))
-    };
     match status {
         // The body is left out: some servers quote a part of the key.
         401 => Failure::fatal(
             "the model server answered 401: it does not accept the API key, or was sent none",
             "set api_key_env to the name of a variable that holds a valid key",
         ),
+        // Before the other phrases, as this body quotes the model.
+        _ if says(&GARBLED_CALL) => Failure::GarbledCall,
         _ if says(&OUT_OF_CREDIT) || status == 402 => {
             Failure::fatal(reason, "raise the account's spending limit")
         }
@@ -99,12 +116,12 @@ pub fn classify(status: u16, headers: &HeaderMap, body: &str) -> Failure {
         300..=399 => Failure::fatal(reason, "set base_url to the address that it redirects to"),
         403 => Failure::fatal(reason, "check that the key in api_key_env may use this model"),
         404 | 405 => Failure::fatal(reason, "check model, and base_url, which usually ends in /v1"),
-        _ if should_retry == Some(false) || says(&BAD_HISTORY) => unavailable(reason),
+        _ if should_retry == Some(false) || says(&BAD_HISTORY) => Failure::Refused(reason),
         429 | 529 => Failure::Busy { reason, retry_after },
         500.. if says(&BUSY) || retry_after.is_some() => Failure::Busy { reason, retry_after },
         408 | 409 | 500.. => Failure::Flaky(reason),
         _ if should_retry == Some(true) => Failure::Flaky(reason),
-        _ => unavailable(reason),
+        _ => Failure::Refused(reason),
     }
 }
 

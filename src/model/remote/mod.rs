@@ -42,6 +42,11 @@ pub trait Dialect: Send + Sync + Sized {
 
     fn body(&self, request: &Request, max_tokens: u32) -> Value;
 
+    /// Changes how requests are written if a refusal says how, and says whether it did.
+    fn adapt_to(&self, _refusal: &str) -> bool {
+        false
+    }
+
     /// Takes in one streamed event, or a whole reply.
     fn absorb(&self, event: &Value, draft: &mut Draft) -> Result<(), Failure>;
 }
@@ -98,11 +103,8 @@ impl<D: Dialect> Remote<D> {
                     return Err(error);
                 }
                 Err(failure) => {
-                    let cause =
-                        if let Failure::Away(reason) = failure { reason } else { format!("{failure:?}") };
-                    return Err(
-                        Error::new(unreachable(&endpoint, &cause)).hint("start it, or correct base_url")
-                    );
+                    return Err(Error::new(unreachable(&endpoint, &failure.to_string()))
+                        .hint("start it, or correct base_url"));
                 }
             }
         };
@@ -145,42 +147,75 @@ impl<D: Dialect> Remote<D> {
         ))
     }
 
+    async fn attempt(
+        &self,
+        request: &Request,
+        max_tokens: u32,
+        enough: Option<&Enough>,
+        may_have_restarted: bool,
+    ) -> Result<Draft, Failure> {
+        if may_have_restarted {
+            self.check_unchanged().await?;
+        }
+        match self.exchange(request, max_tokens, enough).await {
+            // Only a server that still answers was really working all that time.
+            Err(late @ Failure::Final(ModelError::OutOfTime)) if self.facts.is_self_hosted => {
+                Err(match self.check_unchanged().await {
+                    Ok(()) => late,
+                    Err(Failure::Away(cause)) => Failure::Flaky(unreachable(&self.endpoint, &cause)),
+                    Err(other) => other,
+                })
+            }
+            Err(Failure::Refused(reason)) if self.dialect.adapt_to(&reason) => Err(Failure::Flaky(reason)),
+            outcome => outcome,
+        }
+    }
+
     async fn persist(&self, request: &Request, enough: Option<&Enough>) -> Result<Draft, ModelError> {
         let mut patience = Patience::new(self.config.patience(), &self.on_progress);
         let (mut max_tokens, mut failed_attempts) = (request.max_tokens, 0);
         let mut may_have_restarted = self.facts.is_self_hosted;
         loop {
-            let attempt = async {
-                if may_have_restarted {
-                    self.check_unchanged().await?;
-                }
-                self.exchange(request, max_tokens, enough).await
-            };
-            let (reason, retry_after) = match attempt.await {
+            let failure = match self.attempt(request, max_tokens, enough, may_have_restarted).await {
                 Ok(draft) => return Ok(draft),
-                Err(Failure::Final(error)) => return Err(error),
-                Err(Failure::RoomFor(room)) if room < max_tokens && max_tokens == request.max_tokens => {
-                    max_tokens = room;
-                    continue;
+                Err(failure) => failure,
+            };
+            may_have_restarted |= matches!(failure, Failure::Away(_) | Failure::Flaky(_));
+            match failure {
+                Failure::Final(error) => return Err(error),
+                Failure::Refused(reason) => return Err(self.refusal(reason)),
+                Failure::RoomFor(room) if room < max_tokens && max_tokens == request.max_tokens => {
+                    max_tokens = room
                 }
-                Err(Failure::RoomFor(_)) => return Err(ModelError::Overflow),
-                Err(Failure::Flaky(reason)) => {
+                Failure::RoomFor(_) => return Err(ModelError::Overflow),
+                Failure::Away(cause) => {
+                    patience
+                        .wait(unreachable(&self.endpoint, &cause), None)
+                        .await
+                        .map_err(ModelError::Fatal)?;
+                }
+                Failure::Busy { reason, retry_after } => {
+                    patience.wait(reason, retry_after).await.map_err(ModelError::Fatal)?;
+                }
+                Failure::Flaky(_) | Failure::GarbledCall => {
                     failed_attempts += 1;
                     if failed_attempts == ATTEMPTS {
-                        let error = Error::new(format!("{reason} ({ATTEMPTS} attempts)"));
-                        return Err(ModelError::Unavailable(error.hint("check the model server's log")));
+                        return Err(unavailable(format!("{failure} ({ATTEMPTS} attempts)")));
                     }
-                    may_have_restarted = true;
                     patience.pause(None).await;
-                    continue;
                 }
-                Err(Failure::Away(cause)) => {
-                    may_have_restarted = true;
-                    (unreachable(&self.endpoint, &cause), None)
-                }
-                Err(Failure::Busy { reason, retry_after }) => (reason, retry_after),
-            };
-            patience.wait(reason, retry_after).await.map_err(ModelError::Fatal)?;
+            }
+        }
+    }
+
+    /// A refusal that names one of the user's own fields will meet every request.
+    fn refusal(&self, reason: String) -> ModelError {
+        let mut words = reason.split(|c: char| !c.is_alphanumeric() && c != '_');
+        match words.find(|word| self.fixed_fields.contains_key(*word)) {
+            Some(field) => {
+                ModelError::Fatal(Error::new(&reason).hint(format!("change or remove the setting {field}")))
+            }
+            None => unavailable(reason),
         }
     }
 
@@ -228,6 +263,10 @@ impl<D: Dialect> Model for Remote<D> {
     async fn complete_until(&self, request: &Request, enough: Enough) -> Result<Reply, ModelError> {
         self.reply(request, self.facts.counts_as_it_goes.then_some(&enough)).await
     }
+}
+
+fn unavailable(reason: String) -> ModelError {
+    ModelError::Unavailable(Error::new(reason).hint("check the model server's log"))
 }
 
 fn unreachable(endpoint: &Endpoint, cause: &str) -> String {

@@ -25,6 +25,13 @@ pub(super) struct RawCall {
     pub arguments: String,
 }
 
+impl RawCall {
+    /// Stands for a call that the server could not parse and did not pass on.
+    pub fn unreadable() -> Self {
+        Self { arguments: "not JSON".into(), ..Self::default() }
+    }
+}
+
 /// A call as far as it could be read.
 struct Candidate {
     id: String,

@@ -88,7 +88,7 @@ async fn refusals_that_cannot_clear_are_sent_once_and_name_the_next_step() {
 #[tokio::test]
 async fn a_failed_attempt_is_tried_again_and_leaves_nothing_behind() {
     let faults: [fn() -> Response; 4] = [
-        || status(500, "oops"),
+        || status(500, "Context size has been exceeded."),
         || events(&[delta(json!({"content": "Half a rep"}))]),
         || status(200, "<html>"),
         || status(200, "{}"),
@@ -253,4 +253,60 @@ async fn history_that_a_server_drops_in_silence_is_overflow() {
         request
     };
     assert!(!overflows(None, [4000, 3900], reminded).await, "a template may drop earlier reasoning");
+}
+
+#[tokio::test]
+async fn a_call_that_the_server_cannot_parse_is_the_models_slip_and_earns_no_second_try() {
+    let in_stream =
+        event_text(&[json!({"error": {"code": 500, "message": "Failed to parse input at pos 7"}})]);
+    for (code, body) in
+        [(500, "error parsing tool call: raw='echo prompt too long'".into()), (200, in_stream)]
+    {
+        let (reply, sent) = outcome(move |_| status(code, &body)).await;
+        let reply = reply.unwrap();
+        assert!(sent == 1 && reply.message.calls[0].fault.is_some());
+        assert_eq!(reply.repairs, ["unreadable_call"]);
+    }
+}
+
+#[tokio::test]
+async fn a_strict_server_gets_the_fields_that_it_asks_for_but_the_users_own_are_never_dropped() {
+    let mock = Mock::start(|n| match n {
+        0 => {
+            status(400, "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.")
+        }
+        1 => status(422, "extra field: stream_options"),
+        2 => fine(),
+        _ => status(400, "'temperature' does not support 0.5"),
+    });
+    let model = connect(&ModelConfig { temperature: Some(0.5), ..config(mock.base_url()) }).await;
+    model.complete(&request()).await.unwrap();
+    let Err(ModelError::Fatal(error)) = model.complete(&request()).await else { panic!("the run went on") };
+    assert!(error.hint.unwrap().ends_with("temperature"));
+    let sent = &mock.requests()[3];
+    assert_eq!(
+        (&sent["max_completion_tokens"], sent.get("max_tokens"), sent.get("stream_options")),
+        (&json!(500), None, None)
+    );
+}
+
+#[tokio::test]
+async fn a_server_that_dies_in_silence_does_not_use_up_the_agents_time() {
+    let mock = Mock::start(|n| match n {
+        0 => hang_after(event_text(&[delta(json!({"content": "Well"}))])),
+        _ => fine(),
+    });
+    mock.serve(llama_cpp(4096));
+    let (model, mut progress) = watched(&config(mock.base_url())).await;
+    let die_and_return = async {
+        while mock.requests().is_empty() {
+            tokio::task::yield_now().await;
+        }
+        mock.serve(vec![("/props".into(), json!({"error": {"code": 504}}))]);
+        progress.recv().await;
+        mock.serve(llama_cpp(4096));
+    };
+    let hurried = Request { time_left: Some(Duration::from_millis(300)), ..request() };
+    let (reply, ()) = tokio::join!(model.complete(&hurried), die_and_return);
+    assert_eq!(reply.unwrap().message.text, "Fine.");
 }

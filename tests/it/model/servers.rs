@@ -144,3 +144,14 @@ async fn a_key_is_sent_only_when_named_and_never_shown() {
     assert_eq!(mock.header("authorization"), Some(format!("Bearer {KEY}")));
     assert!(shown.contains("[key] may not") && !shown.contains(KEY), "{shown}");
 }
+
+#[tokio::test]
+async fn a_key_that_is_refused_only_outside_the_api_matters_only_on_llama_cpp() {
+    let served = |owner| {
+        documents(
+            json!({"/v1/models": {"data": [{"id": "a", "owned_by": owner}]}, "/props": {"error": {"code": 401}}}),
+        )
+    };
+    assert_eq!(try_profile(served("gateway"), None).await.unwrap().name, "a");
+    assert!(try_profile(served("llamacpp"), None).await.unwrap_err().message.contains("API key"));
+}
