@@ -16,6 +16,8 @@ pub struct SandboxConfig {
     pub allow_network: bool,
     /// The host variables that a task may ask for with `${NAME}`.
     pub pass_env: Vec<String>,
+    /// The image for work that names none, such as `solve`, when it runs in Docker.
+    pub image: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -32,6 +34,10 @@ static HOST_VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-(.*))?\}$").expect("a valid pattern"));
 
 impl SandboxConfig {
+    pub(super) fn image(&self) -> &str {
+        self.image.as_deref().unwrap_or("python:3.12-bookworm")
+    }
+
     /// Replaces each value that is `${NAME}` or `${NAME:-default}`. An unlisted variable counts as unset.
     pub(super) fn resolve(&self, variables: &Variables) -> Result<Vec<(String, String)>> {
         let resolve = |(name, value): (&String, &String)| match HOST_VARIABLE.captures(value) {

@@ -11,11 +11,13 @@ use crate::error::Result;
 pub type Facts = BTreeMap<String, String>;
 
 /// An environment, with the user's permissions applied to it.
-#[derive(Clone)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Launch {
     pub environment: Environment,
     pub network: bool,
     pub env: Vec<(String, String)>,
+    /// The host variables that a compose file may use.
+    pub host_env: Vec<(String, String)>,
 }
 
 #[async_trait]
@@ -30,6 +32,10 @@ pub trait Engine: Send + Sync {
 #[async_trait]
 pub trait Instance: Send + Sync {
     fn workdir(&self) -> &str;
+
+    fn image_tests(&self) -> Option<&[u8]> {
+        None
+    }
 
     fn shell(&self, role: Role) -> &Shell;
 

@@ -13,7 +13,7 @@ pub struct Environment {
     pub context: Option<PathBuf>,
     /// A prebuilt image, which wins over a Dockerfile.
     pub image: Option<String>,
-    pub build_timeout: Duration,
+    pub build_timeout: Option<Duration>,
     /// Overrides the image's working directory.
     pub workdir: Option<String>,
     pub env: Variables,
@@ -27,6 +27,12 @@ pub struct Environment {
     pub agent_user: Option<String>,
     pub verifier_user: Option<String>,
     pub healthcheck: Option<Healthcheck>,
+    /// Folders of the host, and where their contents go once the sandbox has started.
+    pub uploads: Vec<(PathBuf, String)>,
+    /// Whether the tests expect to be at /verifier as well as /tests, as SkillsBench's do.
+    pub verifier_folder: bool,
+    /// The other sandboxes that a trial will start, so that they are built before it.
+    pub separate_verifiers: Vec<Environment>,
     /// Needs that no sandbox can meet, such as "a GPU".
     pub unsupported: Vec<String>,
 }
@@ -52,6 +58,15 @@ impl Environment {
     /// Whether an image, a Dockerfile or a compose file says what to run.
     pub fn is_described(&self) -> bool {
         self.image.is_some() || self.dockerfile().is_some() || self.compose_file().is_some()
+    }
+
+    /// Where the tests go. They run from the first.
+    pub fn test_folders(&self) -> &'static [&'static str] {
+        if self.verifier_folder { &["/verifier", "/tests"] } else { &["/tests"] }
+    }
+
+    pub(super) fn build_timeout(&self) -> Duration {
+        self.build_timeout.unwrap_or(Duration::from_secs(600))
     }
 
     pub(super) fn dockerfile(&self) -> Option<PathBuf> {

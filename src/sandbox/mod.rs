@@ -2,6 +2,7 @@
 
 mod config;
 mod confined;
+mod docker;
 mod engine;
 mod environment;
 mod local;
@@ -10,6 +11,7 @@ mod sandboxes;
 mod shell;
 mod transfer;
 
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -18,12 +20,14 @@ pub use config::{Kind, SandboxConfig};
 pub use confined::confined;
 pub use environment::{Environment, Healthcheck, Variables};
 pub use sandboxes::Sandboxes;
-pub use transfer::{pack, upload};
+pub use transfer::{Archive, pack, upload, walk};
 
 use crate::error::{Error, Result};
 
 /// Where a Linux system keeps its programs.
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+/// Stops a fork bomb well before the host suffers.
+const MAX_PROCESSES: u32 = 4096;
 
 /// One trial's running sandbox. Dropping it removes it.
 #[async_trait]
@@ -38,8 +42,11 @@ pub trait Sandbox: Send + Sync {
     /// Fills in the host variables that a task asks for and the user has allowed.
     fn resolve(&self, variables: &Variables) -> Result<Vec<(String, String)>>;
 
-    /// Starts another sandbox of the same environment, which nothing has touched.
-    async fn fresh(&self) -> Result<Box<dyn Sandbox>, SandboxError>;
+    /// What the image had at /tests when the sandbox started, as a tar archive.
+    fn image_tests(&self) -> Option<&[u8]>;
+
+    /// Starts a second sandbox under the same settings. The two share nothing.
+    async fn start_another(&self, environment: &Environment) -> Result<Box<dyn Sandbox>, SandboxError>;
 
     /// Ends every process and removes the sandbox, within a bounded time.
     async fn stop(&self);
@@ -78,9 +85,10 @@ impl Command {
         }
     }
 
-    /// A script of the rig's own, which must find the system's tools whatever PATH the task has set.
+    /// A script of the rig's own, which must work and stay quiet whatever variables the task has set.
     pub fn housekeeping(role: Role, script: impl Into<String>) -> Self {
-        Self { role, env: vec![("PATH".into(), SYSTEM_PATH.into())], ..Self::new(script) }
+        let env = [("PATH", SYSTEM_PATH), ("LC_ALL", "C"), ("BASH_ENV", "")];
+        Self { role, env: env.map(|(name, value)| (name.into(), value.into())).into(), ..Self::new(script) }
     }
 }
 
@@ -125,6 +133,24 @@ impl From<SandboxError> for Error {
             SandboxError::Rig(error) => error,
         }
     }
+}
+
+fn find_program(name: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    std::env::split_paths(&path).map(|folder| folder.join(name)).find(|it| it.is_absolute() && it.is_file())
+}
+
+/// An absolute path without `.` or `..`, which cannot climb above its root.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::from("/");
+    for component in path.components() {
+        match component {
+            Component::Normal(name) => normal.push(name),
+            Component::ParentDir => drop(normal.pop()),
+            _ => {}
+        }
+    }
+    normal
 }
 
 /// Makes any text one shell word.

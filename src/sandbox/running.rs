@@ -1,39 +1,43 @@
 //! The `Sandbox` that every engine's instances are used through.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 
-use super::engine::{Engine, Instance, Launch};
-use super::{Command, Healthcheck, Output, Sandbox, SandboxConfig, SandboxError, Variables};
+use super::engine::Instance;
+use super::{
+    Command, Environment, Healthcheck, Output, Role, Sandbox, SandboxError, Sandboxes, Variables, pack,
+    upload,
+};
 use crate::error::{Error, Result};
 
 const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// All that it takes to start a sandbox, once or again.
-#[derive(Clone)]
-pub struct Origin {
-    pub config: Arc<SandboxConfig>,
-    pub engine: Arc<dyn Engine>,
-    pub launch: Launch,
-}
-
-impl Origin {
-    /// No agent has run yet, so every failure here is the rig's.
-    pub async fn start(self) -> Result<Box<dyn Sandbox>> {
-        let instance = self.engine.start(&self.launch).await?;
-        let sandbox = Running { origin: self, instance };
-        if let Some(healthcheck) = &sandbox.origin.launch.environment.healthcheck {
-            healthcheck.wait(&sandbox).await?;
-        }
-        Ok(Box::new(sandbox))
-    }
-}
-
-struct Running {
-    origin: Origin,
+pub struct Running {
+    sandboxes: Sandboxes,
     instance: Box<dyn Instance>,
+}
+
+impl Running {
+    /// No agent has run yet, so every failure here is the rig's.
+    pub async fn set_up(
+        sandboxes: Sandboxes,
+        instance: Box<dyn Instance>,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let sandbox = Self { sandboxes, instance };
+        for (folder, to) in &environment.uploads {
+            upload(&sandbox, Role::Root, pack(folder)?, to).await?;
+        }
+        if let Some(healthcheck) = &environment.healthcheck
+            && let Some(failure) = healthcheck.wait(&sandbox).await?
+        {
+            return Err(
+                Error::new(failure).hint("fix the task's service, or give its health check more retries")
+            );
+        }
+        Ok(sandbox)
+    }
 }
 
 #[async_trait]
@@ -50,11 +54,15 @@ impl Sandbox for Running {
     }
 
     fn resolve(&self, variables: &Variables) -> Result<Vec<(String, String)>> {
-        self.origin.config.resolve(variables)
+        self.sandboxes.config.resolve(variables)
     }
 
-    async fn fresh(&self) -> Result<Box<dyn Sandbox>, SandboxError> {
-        Ok(self.origin.clone().start().await?)
+    fn image_tests(&self) -> Option<&[u8]> {
+        self.instance.image_tests()
+    }
+
+    async fn start_another(&self, environment: &Environment) -> Result<Box<dyn Sandbox>, SandboxError> {
+        self.sandboxes.start(environment).await
     }
 
     async fn stop(&self) {
@@ -64,7 +72,8 @@ impl Sandbox for Running {
 }
 
 impl Healthcheck {
-    pub async fn wait(&self, sandbox: &dyn Sandbox) -> Result<()> {
+    /// Returns what went wrong, if the check never passes.
+    pub async fn wait(&self, sandbox: &dyn Sandbox) -> Result<Option<String>, SandboxError> {
         let started = Instant::now();
         let mut failures = 0;
         loop {
@@ -72,13 +81,12 @@ impl Healthcheck {
             let check = Command { timeout: self.timeout, keep_bytes: 500, ..Command::new(&self.command) };
             let output = sandbox.exec(check).await?;
             if output.succeeded() {
-                return Ok(());
+                return Ok(None);
             }
             failures += u32::from(!starting);
             if failures >= self.retries.max(1) {
                 let message = format!("the health check `{}` keeps failing: {}", self.command, output.text());
-                return Err(Error::new(message.trim_end_matches([':', ' ', '\n']))
-                    .hint("fix the task's service, or give its health check more retries"));
+                return Ok(Some(message.trim_end_matches([':', ' ', '\n']).to_owned()));
             }
             tokio::time::sleep(if starting { self.start_interval } else { self.interval }).await;
         }

@@ -3,54 +3,76 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::engine::{Engine, Launch};
+use super::docker::Docker;
+use super::engine::{Engine, Facts, Launch};
 use super::local::{self, Local};
-use super::running::Origin;
+use super::running::Running;
 use super::{Environment, Kind, Sandbox, SandboxConfig, SandboxError};
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 
+/// Clones share what has been proved and built.
+#[derive(Clone)]
 pub struct Sandboxes {
-    config: Arc<SandboxConfig>,
+    pub(super) config: Arc<SandboxConfig>,
     local: Arc<Local>,
+    docker: Arc<Docker>,
 }
 
 impl Sandboxes {
     pub fn new(config: &SandboxConfig) -> Self {
-        Self { config: Arc::new(config.clone()), local: Arc::default() }
+        let docker = Arc::new(Docker::new(config.image()));
+        Self { config: Arc::new(config.clone()), local: Arc::default(), docker }
     }
 
     /// Makes sure that `start` can work, and returns the facts that belong to a trial's conditions.
     pub async fn prepare(&self, environment: &Environment) -> Result<BTreeMap<String, String>> {
-        let Origin { engine, launch, .. } = self.origin(environment)?;
-        self.config.resolve(&environment.verifier_env)?;
-        let mut facts = engine.prepare(&launch).await?;
-        facts.insert("network".into(), if launch.network { "on" } else { "off" }.into());
+        let mut facts = self.prepare_one(environment).await?;
+        for verifier in &environment.separate_verifiers {
+            let own = self.prepare_one(verifier).await.context("the task's separate verifier")?;
+            facts.extend(own.into_iter().map(|(name, value)| (format!("verifier {name}"), value)));
+        }
         Ok(facts)
     }
 
     pub async fn start(&self, environment: &Environment) -> Result<Box<dyn Sandbox>, SandboxError> {
-        Ok(self.origin(environment)?.start().await?)
+        let launch = self.launch(environment)?;
+        let instance = self.engine(environment).await?.start(&launch).await?;
+        Ok(Box::new(Running::set_up(self.clone(), instance, environment).await?))
     }
 
-    fn origin(&self, environment: &Environment) -> Result<Origin> {
+    async fn prepare_one(&self, environment: &Environment) -> Result<Facts> {
+        let launch = self.launch(environment)?;
+        self.config.resolve(&environment.verifier_env)?;
+        let mut facts = self.engine(environment).await?.prepare(&launch).await?;
+        facts.insert("network".into(), if launch.network { "on" } else { "off" }.into());
+        Ok(facts)
+    }
+
+    fn launch(&self, environment: &Environment) -> Result<Launch> {
         if !environment.unsupported.is_empty() {
             let needs = environment.unsupported.join(" and ");
             return Err(Error::new(format!("the task needs {needs}, which no sandbox here provides"))
                 .hint("leave this task out of the task folder"));
         }
-        let launch = Launch {
+        let listed = self.config.pass_env.iter();
+        Ok(Launch {
             environment: environment.clone(),
             network: environment.network && self.config.allow_network,
             env: self.config.resolve(&environment.env)?,
-        };
-        Ok(Origin { config: self.config.clone(), engine: self.engine(environment)?, launch })
+            host_env: listed.filter_map(|name| Some((name.clone(), std::env::var(name).ok()?))).collect(),
+        })
     }
 
-    fn engine(&self, environment: &Environment) -> Result<Arc<dyn Engine>> {
-        match (self.config.kind, local::obstacle(environment)?) {
-            (Kind::Auto | Kind::Local, None) => Ok(self.local.clone()),
-            (_, Some(obstacle)) => Err(Error::new(format!("the task needs Docker: {obstacle}"))),
-            (Kind::Docker, None) => Err(Error::new("this build has no Docker sandbox")),
+    async fn engine(&self, environment: &Environment) -> Result<&dyn Engine> {
+        if self.config.kind == Kind::Docker {
+            return Ok(&*self.docker);
         }
+        let Some(obstacle) = local::obstacle(environment)? else { return Ok(&*self.local) };
+        let need = format!("the task needs Docker, as {obstacle}");
+        if self.config.kind == Kind::Local {
+            return Err(Error::new(need).hint("set kind = \"auto\" under [sandbox] in evolve.toml"));
+        }
+        self.docker.client().await.context(need)?;
+        Ok(&*self.docker)
     }
 }

@@ -3,7 +3,7 @@
 
 use std::io;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use regex::bytes::Regex;
@@ -11,7 +11,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{Mutex, oneshot};
 use tokio::time::timeout;
 
-use super::{Command, Output, quote};
+use super::{Command, Output, Role, quote};
 use crate::error::{Error, Result};
 
 /// What the engine has to run, with the stream as its standard input and output.
@@ -99,8 +99,13 @@ impl Stream {
             .iter()
             .map(|(name, value)| format!(" {}", quote(&format!("{name}={value}"))))
             .collect();
-        let (workdir, script) = (quote(workdir), quote(&command.script));
-        let call = format!("__start {} {} {workdir} {script}{variables}\n", marker.0, command.stdin.len());
+        // What the rig's own commands print is parsed.
+        let notice = match command.role {
+            Role::Root => String::new(),
+            _ => format!("The working directory {workdir} is gone, so this ran in /\n"),
+        };
+        let words = [workdir, &notice, &command.script].map(quote).join(" ");
+        let call = format!("__start {} {} {words}{variables}\n", marker.0, command.stdin.len());
         self.send(call.as_bytes()).await?;
         self.send(&command.stdin).await?;
         let group = answer(self.read_to(&marker, &mut Tail::new(0))).await?;
@@ -158,9 +163,8 @@ impl Marker {
     }
 
     fn find(&self, bytes: &[u8]) -> Option<(std::ops::Range<usize>, i32)> {
-        static LINE: std::sync::LazyLock<Regex> = std::sync::LazyLock::new(|| {
-            Regex::new(r"(evolve-[0-9a-f]{32}) ([0-9]{1,9})\n").expect("a valid pattern")
-        });
+        static LINE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(evolve-[0-9a-f]{32}) ([0-9]{1,9})\n").expect("a valid pattern"));
         let line = LINE.captures_iter(bytes).find(|line| &line[1] == self.0.as_bytes())?;
         Some((line.get(0)?.range(), str::from_utf8(&line[2]).ok()?.parse().ok()?))
     }

@@ -1,7 +1,9 @@
 # The sandbox's end of shell.rs. It reads calls to these functions on stdin and never waits for a
 # command, so that it can always be told to end one.
 
-# An agent's `pkill bash` is meant for its own scripts.
+# An agent's `pkill bash` is meant for its own scripts. The new bash reads on from the next line.
+__bash=$BASH exec -a evolve-shell "$BASH" --norc -s
+export -n __bash
 printf evolve-shell 2>/dev/null >"/proc/$$/comm"
 
 for __tool in cat head rm tee; do
@@ -18,7 +20,7 @@ __open() {
   exec 2>/dev/null
 }
 
-# __start MARKER INPUT_BYTES FOLDER SCRIPT NAME=VALUE...
+# __start MARKER INPUT_BYTES FOLDER NOTICE_IF_GONE SCRIPT NAME=VALUE...
 # Prints "MARKER process-group", the output, then "MARKER exit-code".
 __start() {
   __input=/dev/null __stored=0
@@ -35,9 +37,9 @@ __start() {
       printf '%s %s\n' "$1" "$BASHPID"
       exec 2>&1 <"$__input" 8>&-
       [ "$__stored" = 0 ] || { echo 'No space left on device'; exit 1; }
-      cd -- "$3" 2>/dev/null || { echo "The working directory $3 is gone, so this ran in /"; cd /; }
-      for __pair in "${@:5}"; do export -- "$__pair"; done
-      exec -a bash "$BASH" -c -- "$4"
+      cd -- "$3" 2>/dev/null || { printf %s "$4"; cd /; }
+      for __pair in "${@:6}"; do export -- "$__pair"; done
+      exec -a bash "$__bash" -c -- "$5"
     ) &
     # With job control off again, a command that is merely stopped does not count as finished.
     set +m

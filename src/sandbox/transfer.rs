@@ -14,8 +14,8 @@ const MAX_ARCHIVE_BYTES: u64 = 2 << 30;
 
 /// The contents of a folder. Links stay links; owners, times and modes other than "executable" are dropped.
 pub fn pack(dir: &Path) -> Result<Vec<u8>> {
-    let mut archive = Archive::new();
-    for path in walk(dir, &Gitignore::empty())? {
+    let mut archive = Archive::default();
+    for path in walk(dir)? {
         archive.add(&dir.join(&path), &path)?;
     }
     archive.finish()
@@ -41,14 +41,13 @@ pub(super) fn unpack(role: Role, tar: Vec<u8>, to: &str) -> Command {
     }
 }
 
-/// Every path under `dir` that is not ignored: relative, sorted, parents first.
-pub(super) fn walk(dir: &Path, ignored: &Gitignore) -> Result<Vec<PathBuf>> {
+/// Every path under `dir`: relative, sorted, parents first.
+pub fn walk(dir: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in WalkDir::new(dir).min_depth(1).sort_by_file_name() {
         let entry = entry.context(format_args!("cannot read {}", dir.display()))?;
         let (path, kind) = (entry.path().strip_prefix(dir)?, entry.file_type());
-        let special = !(kind.is_file() || kind.is_dir() || kind.is_symlink());
-        if !special && !ignored.matched_path_or_any_parents(path, kind.is_dir()).is_ignore() {
+        if kind.is_file() || kind.is_dir() || kind.is_symlink() {
             paths.push(path.to_owned());
         }
     }
@@ -60,7 +59,10 @@ pub(super) fn build_context(context: &Path) -> Result<Vec<PathBuf>> {
     let file = context.join(".dockerignore");
     let text = if file.is_file() { read_text(&file)? } else { String::new() };
     let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-    walk(context, &docker_patterns(lines).context(file.display())?)
+    let ignored = docker_patterns(lines).context(file.display())?;
+    let mut paths = walk(context)?;
+    paths.retain(|path| !ignored.matched_path_or_any_parents(path, false).is_ignore());
+    Ok(paths)
 }
 
 /// Docker's patterns are git's, except that each is anchored at the top of the context.
@@ -74,19 +76,22 @@ pub(super) fn docker_patterns<'a>(patterns: impl IntoIterator<Item = &'a str>) -
     Ok(builder.build()?)
 }
 
-pub(super) struct Archive {
+/// A tar archive that is the same whenever its contents are.
+pub struct Archive {
     builder: tar::Builder<Vec<u8>>,
 }
 
-impl Archive {
-    pub fn new() -> Self {
+impl Default for Archive {
+    fn default() -> Self {
         let mut builder = tar::Builder::new(Vec::new());
         builder.mode(tar::HeaderMode::Deterministic);
         builder.follow_symlinks(false);
         builder.sparse(false);
         Self { builder }
     }
+}
 
+impl Archive {
     /// Adds one file, link or folder, without the folder's contents.
     pub fn add(&mut self, source: &Path, name: &Path) -> Result<()> {
         let doing = format!("cannot read {}", source.display());
@@ -96,6 +101,15 @@ impl Archive {
                 .hint("move large files out of the folder, or into a prebuilt image"));
         }
         self.builder.append_path_with_name(source, name).context(doing)
+    }
+
+    /// Adds an executable file.
+    pub fn add_script(&mut self, name: &Path, content: &[u8]) -> Result<()> {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(content.len() as u64);
+        header.set_mode(0o755);
+        header.set_mtime(1);
+        Ok(self.builder.append_data(&mut header, name, content)?)
     }
 
     pub fn finish(self) -> Result<Vec<u8>> {

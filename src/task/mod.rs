@@ -1,90 +1,96 @@
-//! Tasks in Harbor's format.
+//! Tasks in Harbor's format, and in SkillsBench's variant of it.
 
+mod environment;
+mod files;
+pub mod harbor_job;
+mod import;
 mod instruction;
+mod load;
 mod manifest;
 mod set;
 
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use walkdir::WalkDir;
-
-use self::manifest::Manifest;
+pub use self::import::{Import, Imported, import};
+pub use self::instruction::front_matter;
+pub use self::manifest::{Artifact, Combine};
 pub use self::set::TaskSet;
-use crate::digest::Hasher;
-use crate::error::{Context, Error, Result};
-use crate::files::read_text;
-use crate::sandbox::{Environment, Variables};
+use crate::error::{Context, Result};
+use crate::sandbox::{Environment, Healthcheck, Variables};
 
+/// A whole task, or one step of a task that has several.
 #[derive(Debug, Clone)]
 pub struct Task {
     /// The folder's name.
     pub id: String,
     pub dir: PathBuf,
+    /// With steps, all their instructions.
     pub instruction: String,
     pub difficulty: String,
     pub category: String,
-    /// In seconds.
+    /// In seconds, for each step.
     pub agent_timeout: Option<f64>,
     pub environment: Environment,
+    /// The folder in the sandbox that holds the task's skills.
+    pub skills: Option<String>,
+    pub setup: Setup,
     pub verifier: Verifier,
     pub solution: Option<Solution>,
+    /// The trial ends after this step unless each reward reaches its value.
+    pub min_rewards: BTreeMap<String, f64>,
+    pub combine: Combine,
+    steps: Vec<Task>,
     digest: Arc<OnceLock<String>>,
+}
+
+/// What happens before the agent starts on a step.
+#[derive(Debug, Clone, Default)]
+pub struct Setup {
+    /// Copied to the working directory. Its `setup.sh` then runs.
+    pub files: Option<PathBuf>,
+    pub healthcheck: Option<Healthcheck>,
 }
 
 #[derive(Debug, Clone)]
 pub struct Verifier {
-    /// The folder with `test.sh`.
-    pub tests: PathBuf,
+    /// Folders to lay over each other. None if the verifier's image holds the tests.
+    pub tests: Vec<PathBuf>,
     pub timeout: Duration,
     pub env: Variables,
+    /// Commands to run in the agent's sandbox once it has stopped.
+    pub collect: Vec<Collect>,
+    /// A sandbox of its own, which gets only the artifacts.
+    pub separate: Option<Environment>,
+    pub artifacts: Vec<Artifact>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Collect {
+    pub command: String,
+    pub timeout: Duration,
+    pub as_root: bool,
 }
 
 #[derive(Debug, Clone)]
 pub struct Solution {
     /// The folder with `solve.sh`.
     pub dir: PathBuf,
+    /// Where it goes in the sandbox.
+    pub place: String,
     pub env: Variables,
 }
 
 impl Task {
-    pub fn load(dir: &Path) -> Result<Self> {
-        let dir = std::path::absolute(dir)?;
-        let id = dir.file_name().and_then(|name| name.to_str()).unwrap_or_default().to_owned();
-        if id.is_empty() || id.trim() != id || id.contains(char::is_control) {
-            return Err(Error::new(format!("{dir:?} cannot be a task's name")).hint("rename the folder"));
-        }
-        let path = dir.join("task.toml");
-        let manifest: Manifest = toml::from_str(&read_text(&path)?).context(path.display())?;
-        let instruction = instruction::strip_canary(&read_text(&dir.join("instruction.md"))?);
-        if instruction.is_empty() {
-            return Err(Error::new("the instruction is empty").hint("say in instruction.md what to do"));
-        }
-        let tests = dir.join("tests");
-        if !tests.join("test.sh").is_file() {
-            return Err(Error::new(format!("{} has no test.sh", tests.display()))
-                .hint("add a script that writes 1 or 0 to /logs/verifier/reward.txt"));
-        }
-        let solution = Some(dir.join("solution")).filter(|solution| solution.join("solve.sh").is_file());
-        Ok(Self {
-            id,
-            instruction,
-            difficulty: manifest.label("difficulty"),
-            category: manifest.label("category"),
-            agent_timeout: manifest.agent.timeout_sec.map(|timeout| timeout.0.as_secs_f64()),
-            environment: manifest.environment(&dir).context(path.display())?,
-            verifier: Verifier { tests, timeout: manifest.verifier_timeout(), env: manifest.verifier.env },
-            solution: solution.map(|dir| Solution { dir, env: manifest.solution.env }),
-            digest: Arc::default(),
-            dir,
-        })
+    /// A task without steps is its own only step.
+    pub fn steps(&self) -> &[Task] {
+        if self.steps.is_empty() { std::slice::from_ref(self) } else { &self.steps }
     }
 
     pub fn has_solution(&self) -> bool {
-        self.solution.is_some()
+        self.steps().iter().all(|step| step.solution.is_some())
     }
 
     /// The identity of everything that can affect a trial, wherever the folder is.
@@ -92,28 +98,12 @@ impl Task {
         if let Some(digest) = self.digest.get() {
             return Ok(digest.clone());
         }
-        let digest = digest(&self.dir).context(format_args!("cannot read the task {}", self.id))?;
+        let digest = files::digest(&self.dir).context(format_args!("cannot read the task {}", self.id))?;
         Ok(self.digest.get_or_init(|| digest).clone())
     }
-}
 
-fn digest(dir: &Path) -> Result<String> {
-    const PARTS: [&str; 5] = ["task.toml", "instruction.md", "environment", "tests", "solution"];
-    let mut hasher = Hasher::default();
-    for part in PARTS.map(|part| dir.join(part)).iter().filter(|part| part.exists()) {
-        for entry in WalkDir::new(part).sort_by_file_name() {
-            let path = entry?.into_path();
-            let metadata = if path == *part { path.metadata()? } else { path.symlink_metadata()? };
-            hasher.add(path.strip_prefix(dir)?.as_os_str().as_bytes());
-            if metadata.is_symlink() {
-                hasher.add("link").add(path.read_link()?.as_os_str().as_bytes());
-            } else if metadata.is_file() {
-                let executable = metadata.permissions().mode() & 0o100 != 0;
-                hasher.add(if executable { "program" } else { "file" }).add(std::fs::read(&path)?);
-            } else {
-                hasher.add("folder");
-            }
-        }
+    /// Some of the task's folders, laid over each other, as a tar archive.
+    pub fn pack(&self, folders: &[PathBuf]) -> Result<Vec<u8>> {
+        files::pack(&self.dir, folders)
     }
-    Ok(hasher.finish())
 }

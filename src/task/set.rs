@@ -58,9 +58,9 @@ impl TaskSet {
 }
 
 /// Folders with no sign of a task, such as shared scripts, are passed over.
-fn task_folders(dir: &Path) -> std::io::Result<Vec<PathBuf>> {
+pub(super) fn task_folders(dir: &Path) -> std::io::Result<Vec<PathBuf>> {
     let has_any = |dir: &Path, names: &[&str]| names.iter().any(|name| dir.join(name).exists());
-    if has_any(dir, &["task.toml"]) {
+    if has_any(dir, &["task.toml", "task.md"]) {
         return Ok(vec![dir.canonicalize()?]);
     }
     let mut names =
@@ -68,5 +68,7 @@ fn task_folders(dir: &Path) -> std::io::Result<Vec<PathBuf>> {
     names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
     names.sort();
     let folders = names.iter().map(|name| dir.join(name));
-    Ok(folders.filter(|folder| has_any(folder, &["task.toml", "instruction.md", "tests/test.sh"])).collect())
+    Ok(folders
+        .filter(|folder| has_any(folder, &["task.toml", "task.md", "instruction.md", "tests/test.sh"]))
+        .collect())
 }

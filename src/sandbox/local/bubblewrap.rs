@@ -10,11 +10,10 @@ use std::process::Command;
 
 use crate::error::{Context, Error, Result};
 use crate::sandbox::engine::Launch;
-use crate::sandbox::{SYSTEM_PATH, Variables, quote, shell};
+use crate::sandbox::{Environment, MAX_PROCESSES, SYSTEM_PATH, Variables, find_program, quote, shell};
 
 const DEFAULT_MEMORY_MB: u64 = 4096;
 const DEFAULT_STORAGE_MB: u64 = 2048;
-const MAX_PROCESSES: u32 = 4096;
 
 /// Mounted rather than linked, so that an agent cannot put its own /bin/bash in the verifier's way.
 pub const SYSTEM: [&str; 6] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
@@ -22,16 +21,17 @@ const SETTINGS: [&str; 5] =
     ["/etc/alternatives", "/etc/ld.so.cache", "/etc/os-release", "/etc/protocols", "/etc/services"];
 const NETWORK_SETTINGS: [&str; 3] = ["/etc/resolv.conf", "/etc/ssl/certs", "/etc/pki/ca-trust/extracted"];
 pub const FOLDERS: [&str; 9] = ["/etc", "/home", "/mnt", "/opt", "/root", "/run", "/srv", "/tmp", "/var/tmp"];
-/// Each is a mount, which the agent can neither rename nor replace.
-pub const VERIFIER_FOLDERS: [&str; 2] = ["/tests", "/logs/verifier"];
 const NESTED_PROGRAM: &str = "/run/bwrap";
 /// With these, root can use files whatever their mode, as it can in a container.
 const FILE_POWERS: [&str; 4] = ["--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER"];
 
+/// Each is a mount, which the agent can neither rename nor replace.
+fn verifier_folders(environment: &Environment) -> impl Iterator<Item = &'static str> {
+    environment.test_folders().iter().copied().chain(["/logs/verifier"])
+}
+
 pub fn find() -> Result<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let mut candidates = std::env::split_paths(&path).map(|folder| folder.join("bwrap"));
-    candidates.find(|program| program.is_absolute() && program.is_file()).ok_or_else(|| {
+    find_program("bwrap").ok_or_else(|| {
         Error::new("bubblewrap (bwrap) is not installed")
             .hint("install it: sudo apt install bubblewrap, or sudo dnf install bubblewrap")
     })
@@ -64,7 +64,7 @@ impl Bubblewrap {
         command.args(["--cap-drop", "ALL", "--cap-add", "CAP_SETFCAP"]).args(FILE_POWERS);
         command.args(self.tmpfs("/", storage_mb));
         command.args(["--proc", "/proc", "--dev", "/dev"]);
-        for folder in ["/dev/shm", "/logs"].into_iter().chain(VERIFIER_FOLDERS) {
+        for folder in ["/dev/shm", "/logs"].into_iter().chain(verifier_folders(&launch.environment)) {
             command.args(self.tmpfs(folder, storage_mb));
         }
         command.args(["--remount-ro", "/dev"]);
@@ -78,6 +78,8 @@ impl Bubblewrap {
         for folder in private_folders(launch) {
             command.arg("--tmpfs").arg(&folder).arg("--remount-ro").arg(&folder);
         }
+        // Or the agent could have its own code loaded into every program of the verifier's.
+        command.args(["--ro-bind", "/dev/null", "/etc/ld.so.preload"]);
         command.arg("--ro-bind").arg(&self.program).arg(NESTED_PROGRAM);
         command.args(launch.network.then_some("--share-net"));
         command.args(["--setenv", "PATH", SYSTEM_PATH, "--", "bash", "--norc", "-c"]);
@@ -90,11 +92,14 @@ impl Bubblewrap {
         let variables = image_env.iter().chain(launch.env.iter().map(|(name, value)| (name, value)));
         let exports: Vec<_> = variables.map(|(name, value)| quote(&format!("{name}={value}"))).collect();
         let (exports, powers) = (exports.join(" "), FILE_POWERS.join(" "));
-        let decoys = VERIFIER_FOLDERS.map(|folder| self.tmpfs(folder, 16).join(" ")).join(" ");
+        let decoys = verifier_folders(&launch.environment).flat_map(|folder| self.tmpfs(folder, 16));
+        let decoys = decoys.collect::<Vec<_>>().join(" ");
         let options = shell::PROGRAM[1..].join(" ");
+        // Descriptors that this program inherited would be a way out, so they are closed first.
         // Without `set -m`, a background job and all that it starts would ignore SIGINT.
         format!(
-            r#"echo 'root:x:0:0:root:/root:/bin/bash' >/etc/passwd
+            r#"for path in /proc/self/fd/*; do fd=${{path##*/}}; ((fd <= 3)) || exec {{fd}}>&-; done
+echo 'root:x:0:0:root:/root:/bin/bash' >/etc/passwd
 echo 'root:x:0:' >/etc/group
 echo '127.0.0.1 localhost sandbox' >/etc/hosts
 umask 022

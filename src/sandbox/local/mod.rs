@@ -33,7 +33,7 @@ impl Local {
     async fn bubblewrap(&self) -> Result<&Bubblewrap> {
         let prove = async || {
             let bubblewrap = Bubblewrap::new().await?;
-            let launch = Launch { environment: Environment::empty("/app"), network: false, env: Vec::new() };
+            let launch = Launch { environment: Environment::empty("/app"), ..Launch::default() };
             let sandbox = LocalSandbox::start(&bubblewrap, &launch).await.map_err(|error| {
                 error.hint(
                     "bubblewrap needs user namespaces (on Ubuntu: sudo sysctl \
@@ -61,7 +61,7 @@ impl Engine for Local {
 }
 
 fn recipe(environment: &Environment) -> Result<Recipe> {
-    Recipe::read(environment)?.map_err(|obstacle| Error::new(format!("the task needs Docker: {obstacle}")))
+    Recipe::read(environment)?.map_err(|obstacle| Error::new(format!("the task needs Docker, as {obstacle}")))
 }
 
 struct LocalSandbox {

@@ -1,16 +1,16 @@
 //! Follows a Dockerfile that has only FROM, WORKDIR, COPY and ENV. The host's tools stand in for FROM.
 
 use std::collections::HashSet;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use parse_dockerfile::{CopyInstruction, Instruction, Source};
 
-use super::bubblewrap::{FOLDERS, SYSTEM, VERIFIER_FOLDERS};
+use super::bubblewrap::{FOLDERS, SYSTEM};
 use super::words;
 use crate::error::{Context, Error, Result};
 use crate::files::read_text;
 use crate::sandbox::transfer::{Archive, build_context, docker_patterns};
-use crate::sandbox::{Environment, SYSTEM_PATH, Variables};
+use crate::sandbox::{Environment, SYSTEM_PATH, Variables, normalize};
 
 /// The reason why only Docker will do.
 type Obstacle = String;
@@ -37,7 +37,9 @@ impl Recipe {
             .into_iter()
             .flatten()
             .find(|user| !matches!(user.as_str(), "root" | "0"));
-        if environment.compose_file().is_some() {
+        if !cfg!(target_os = "linux") {
+            return Ok(Err("the local sandbox runs only on Linux".into()));
+        } else if environment.compose_file().is_some() {
             return Ok(Err("it has a compose file".into()));
         } else if let Some(image) = &environment.image {
             return Ok(Err(format!("it runs in the image {image}")));
@@ -87,7 +89,11 @@ impl Recipe {
 
     fn writable(&self, path: &str) -> Result<PathBuf, Obstacle> {
         let path = normalize(&Path::new(&self.workdir).join(path));
-        match SYSTEM.iter().chain(&VERIFIER_FOLDERS).find(|folder| path.starts_with(folder)) {
+        match SYSTEM
+            .iter()
+            .chain(&["/tests", "/verifier", "/logs/verifier"])
+            .find(|folder| path.starts_with(folder))
+        {
             Some(folder) => Err(format!("it puts files under {folder}")),
             None => Ok(path),
         }
@@ -175,7 +181,7 @@ impl Recipe {
     }
 
     pub fn archive(&self) -> Result<Vec<u8>> {
-        let mut archive = Archive::new();
+        let mut archive = Archive::default();
         for (path, place) in self.copies()?.iter().filter(|(_, place)| place.parent().is_some()) {
             // Docker follows a link that COPY names, but not one inside a folder that it names.
             let named = self.copies.iter().any(|copy| self.context.join(&copy.source) == *path);
@@ -196,19 +202,6 @@ fn keyword(instruction: &Instruction) -> String {
         .take_while(char::is_ascii_alphabetic)
         .collect::<String>()
         .to_uppercase()
-}
-
-/// An absolute path without `.` or `..`, which cannot climb above its root.
-fn normalize(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::from("/");
-    for component in path.components() {
-        match component {
-            Component::Normal(name) => normal.push(name),
-            Component::ParentDir => drop(normal.pop()),
-            _ => {}
-        }
-    }
-    normal
 }
 
 fn relative(absolute: &Path) -> PathBuf {

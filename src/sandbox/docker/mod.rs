@@ -1,0 +1,138 @@
+//! The Docker sandbox: a container per trial, or a compose project.
+
+mod cleanup;
+mod client;
+mod compose;
+mod compose_rules;
+mod container;
+mod image;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use bollard::models::{ContainerCreateBody, HostConfig};
+use bollard::query_parameters::CreateContainerOptions;
+use tokio::sync::OnceCell;
+
+use self::cleanup::Lease;
+use self::compose::Project;
+use self::container::Container;
+use self::image::Build;
+use super::engine::{Engine, Facts, Instance, Launch};
+use super::{Environment, MAX_PROCESSES};
+use crate::error::{Context, Error, Result};
+
+/// Takes the place of the image's CMD, as in Harbor. The image's ENTRYPOINT still runs.
+const IDLE: [&str; 3] = ["sh", "-c", "exec sleep infinity"];
+
+pub struct Docker {
+    /// For environments that name no image of their own.
+    default_image: String,
+    client: OnceCell<bollard::Docker>,
+    plans: Mutex<Vec<(Launch, Arc<OnceCell<Plan>>)>>,
+}
+
+/// What to start, once everything has been pulled or built.
+#[derive(Clone)]
+enum Plan {
+    Image(String),
+    Compose(Project),
+}
+
+impl Docker {
+    pub fn new(default_image: &str) -> Self {
+        Self { default_image: default_image.to_owned(), client: OnceCell::new(), plans: Mutex::default() }
+    }
+
+    pub async fn client(&self) -> Result<&bollard::Docker> {
+        let connect = async || {
+            let client = client::connect().await?;
+            cleanup::remove_orphans(&client).await;
+            Ok(client)
+        };
+        self.client.get_or_try_init(connect).await
+    }
+
+    /// Trials of one task that start together wait for the same build.
+    async fn plan(&self, launch: &Launch) -> Result<Plan> {
+        let client = self.client().await?;
+        let cell = {
+            let mut plans = self.plans.lock().expect("nothing panics with the lock held");
+            let known = plans.iter().position(|(known, _)| known == launch).unwrap_or_else(|| {
+                plans.push((launch.clone(), Arc::default()));
+                plans.len() - 1
+            });
+            plans[known].1.clone()
+        };
+        let limit = launch.environment.build_timeout();
+        let make = async || {
+            tokio::time::timeout(limit, self.make_plan(client, launch)).await.map_err(|_| {
+                Error::new(format!("the task's image was not ready within {} s", limit.as_secs_f64())).hint(
+                    "run the command again, or raise build_timeout_sec under [environment] in task.toml",
+                )
+            })?
+        };
+        cell.get_or_try_init(make).await.cloned()
+    }
+
+    async fn make_plan(&self, client: &bollard::Docker, launch: &Launch) -> Result<Plan> {
+        let Environment { image, context, .. } = &launch.environment;
+        if let Some(file) = launch.environment.compose_file() {
+            return Ok(Plan::Compose(Project::prepare(client, &file, launch).await?));
+        }
+        Ok(Plan::Image(match (image, context) {
+            (None, Some(context)) => {
+                Build { context: context.clone(), ..Build::default() }.run(client).await?
+            }
+            _ => image::pull(client, image.as_ref().unwrap_or(&self.default_image)).await?,
+        }))
+    }
+}
+
+#[async_trait]
+impl Engine for Docker {
+    async fn prepare(&self, launch: &Launch) -> Result<Facts> {
+        self.plan(launch).await?;
+        let mut facts = Facts::from([("engine".into(), "docker".into())]);
+        if !launch.environment.is_described() {
+            facts.insert("image".into(), self.default_image.clone());
+        }
+        Ok(facts)
+    }
+
+    async fn start(&self, launch: &Launch) -> Result<Box<dyn Instance>> {
+        let plan = self.plan(launch).await?;
+        let client = self.client().await?;
+        let lease = Lease::new(client, matches!(plan, Plan::Compose(_)));
+        let name = match plan {
+            Plan::Image(image) => run(client, image, launch, &lease).await?,
+            Plan::Compose(project) => project.up(launch, &lease).await?,
+        };
+        Ok(Box::new(Container::enter(client, name, launch, lease).await?))
+    }
+}
+
+async fn run(client: &bollard::Docker, image: String, launch: &Launch, lease: &Lease) -> Result<String> {
+    let memory = launch.environment.memory_mb.map(|megabytes| megabytes.saturating_mul(1 << 20) as i64);
+    let host = HostConfig {
+        network_mode: (!launch.network).then(|| "none".into()),
+        nano_cpus: client::cpus(client, &launch.environment).await?.map(|cpus| (cpus * 1e9) as i64),
+        memory,
+        memory_swap: memory,
+        pids_limit: Some(MAX_PROCESSES.into()),
+        ..HostConfig::default()
+    };
+    let body = ContainerCreateBody {
+        image: Some(image),
+        cmd: Some(IDLE.map(String::from).into()),
+        env: Some(launch.env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
+        labels: Some(HashMap::from(lease.labels())),
+        host_config: Some(host),
+        ..ContainerCreateBody::default()
+    };
+    let options = CreateContainerOptions { name: Some(lease.name.clone()), ..Default::default() };
+    client.create_container(Some(options), body).await.context("cannot create the container")?;
+    client.start_container(&lease.name, None).await.context("cannot start the container")?;
+    Ok(lease.name.clone())
+}
