@@ -4,7 +4,9 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::session::{Flow, Session, stop};
+use super::job::{Flow, stop};
+use super::session::Session;
+use super::step::UNFINISHED_CALL;
 use super::tools::{self, ToolOutput};
 use super::{Step, schema};
 use crate::harness::host::wire;
@@ -97,7 +99,7 @@ impl Session<'_, '_> {
                         let flow = self.shape(&call, &mut output).await;
                         (output, flow)
                     }
-                    Err(outcome) => (ToolOutput::error("The trial ended during this call."), Err(outcome)),
+                    Err(outcome) => (ToolOutput::error(UNFINISHED_CALL), Err(outcome)),
                 };
                 (output, elapsed.as_millis() as u64, flow)
             }

@@ -39,6 +39,13 @@ pub struct RigFault {
     pub fatal: bool,
 }
 
+/// An error is whatever ends the run early: a limit, an abort or a fault.
+pub(super) type Flow<T = ()> = Result<T, Box<Outcome>>;
+
+pub(super) fn stop(cause: impl Into<Outcome>) -> Box<Outcome> {
+    Box::new(cause.into())
+}
+
 impl From<Ending> for Outcome {
     fn from(ending: Ending) -> Self {
         Self { ending, block_fault: None, rig_fault: None }

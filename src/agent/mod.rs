@@ -5,6 +5,7 @@ mod calls;
 mod job;
 mod limits;
 mod native;
+pub mod pi;
 mod prompt;
 mod schema;
 mod session;

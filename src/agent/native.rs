@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::session::{Flow, Session, stop};
+use super::job::{Flow, stop};
+use super::session::Session;
 use super::{Ending, Job, Outcome, Step, prompt};
 use crate::harness::host::{Report, wire};
 use crate::model::{Message, Reply, Request};
@@ -14,13 +15,19 @@ pub async fn run(job: Job<'_>, record: &mut (dyn FnMut(Step) + Send)) -> Outcome
     outcome
 }
 
+/// The messages that begin the first turn.
+struct Opening {
+    instruction: String,
+    added: Vec<Value>,
+}
+
 impl Session<'_, '_> {
     async fn run(&mut self) -> Flow<Ending> {
         self.load().await?;
-        self.open().await?;
+        let mut opening = Some(self.open().await?);
         let (mut pending, mut first) = (None, 0);
         loop {
-            self.work(pending).await?;
+            self.work(opening.take(), pending).await?;
             if self.host.listens("agent_end") {
                 self.emit("agent_end", json!({"messages": self.transcript[first..]})).await?;
             }
@@ -51,8 +58,8 @@ impl Session<'_, '_> {
         prompt::upload_skills(harness, sandbox).await.map_err(stop)
     }
 
-    /// Settles the prompt and opens the history.
-    async fn open(&mut self) -> Flow {
+    /// Lets the blocks settle the prompt.
+    async fn open(&mut self) -> Flow<Opening> {
         let workdir = self.job.sandbox.workdir();
         self.emit("session_start", json!({"reason": "startup"})).await?;
         let input =
@@ -68,20 +75,23 @@ impl Session<'_, '_> {
             tools: self.request.tools.clone(),
             workdir: workdir.into(),
         });
-        self.flush_quiet().await?;
-        self.push(Message::User { text: instruction.clone() }, wire::user(&instruction)).await?;
-        for message in start["added"].as_array().into_iter().flatten() {
-            self.notify(wire::custom(message)).await?;
-        }
-        Ok(())
+        self.flush_quiet();
+        let added = start["added"].as_array().into_iter().flatten().map(wire::custom).collect();
+        Ok(Opening { instruction, added })
     }
 
     /// Takes turns until the model stops calling tools and no block has anything more to say.
-    async fn work(&mut self, mut pending: Option<Value>) -> Flow {
+    async fn work(&mut self, mut opening: Option<Opening>, mut pending: Option<Value>) -> Flow {
         self.emit("agent_start", json!({})).await?;
         for index in 0_u32.. {
             self.meter.check().map_err(stop)?;
             self.emit("turn_start", json!({"turnIndex": index})).await?;
+            if let Some(Opening { instruction, added }) = opening.take() {
+                self.push(Message::User { text: instruction.clone() }, wire::user(&instruction)).await?;
+                for message in added {
+                    self.notify(message).await?;
+                }
+            }
             if index == 0 && pending.is_none() {
                 pending = self.steering.pop_front();
             }

@@ -31,11 +31,19 @@ pub fn system(harness: &Harness, workdir: &str) -> String {
 
 pub async fn upload_skills(harness: &Harness, sandbox: &dyn Sandbox) -> Result<(), SandboxError> {
     let skills = harness.files().iter().filter(|(path, _)| path.starts_with("skills/"));
-    upload(sandbox, skills.map(|(path, content)| (path.as_str(), content.as_slice())).collect()).await
+    upload_files(
+        sandbox,
+        HARNESS_DIR,
+        skills.map(|(path, content)| (path.as_str(), content.as_slice())).collect(),
+    )
+    .await
 }
 
-/// Puts files in `HARNESS_DIR`.
-pub async fn upload(sandbox: &dyn Sandbox, files: Vec<(&str, &[u8])>) -> Result<(), SandboxError> {
+pub async fn upload_files(
+    sandbox: &dyn Sandbox,
+    to: &str,
+    files: Vec<(&str, &[u8])>,
+) -> Result<(), SandboxError> {
     if files.is_empty() {
         return Ok(());
     }
@@ -46,5 +54,5 @@ pub async fn upload(sandbox: &dyn Sandbox, files: Vec<(&str, &[u8])>) -> Result<
         header.set_mode(if content.starts_with(b"#!") { 0o755 } else { 0o644 });
         archive.append_data(&mut header, path, content).map_err(Error::from)?;
     }
-    sandbox::upload(sandbox, Role::Agent, archive.into_inner().map_err(Error::from)?, HARNESS_DIR).await
+    sandbox::upload(sandbox, Role::Agent, archive.into_inner().map_err(Error::from)?, to).await
 }

@@ -5,19 +5,13 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
+use super::job::{Flow, stop};
 use super::limits::Meter;
 use super::tools::Tools;
-use super::{Ending, Job, Outcome, Step};
+use super::{Ending, Job, Step};
 use crate::harness::Action;
 use crate::harness::host::{Delivery, Halt, Host, Report, wire};
 use crate::model::{Message, Request};
-
-/// An error is whatever ends the run early: a limit, an abort or a fault.
-pub type Flow<T = ()> = Result<T, Box<Outcome>>;
-
-pub fn stop(cause: impl Into<Outcome>) -> Box<Outcome> {
-    Box::new(cause.into())
-}
 
 pub struct Session<'a, 'r> {
     pub job: Job<'a>,
@@ -103,16 +97,22 @@ impl<'a, 'r> Session<'a, 'r> {
 
     /// Adds a block's message to the history.
     pub async fn notify(&mut self, message: Value) -> Flow {
-        let text = wire::text(&message["content"]);
-        (self.record)(Step::Notice { text: text.clone() });
-        self.push(Message::User { text }, message).await
+        self.notify_quietly(message.clone());
+        self.emit("message_end", json!({"message": message})).await.map(drop)
     }
 
-    pub async fn flush_quiet(&mut self) -> Flow {
+    /// Pi fires no event for a message that did not come through a queue.
+    fn notify_quietly(&mut self, message: Value) {
+        let text = wire::text(&message["content"]);
+        (self.record)(Step::Notice { text: text.clone() });
+        self.request.messages.push(Message::User { text });
+        self.transcript.push(message);
+    }
+
+    pub fn flush_quiet(&mut self) {
         for message in std::mem::take(&mut self.quiet) {
-            self.notify(message).await?;
+            self.notify_quietly(message);
         }
-        Ok(())
     }
 
     /// Fires an event at which blocks may add messages. True means that they asked for another turn and that
@@ -120,9 +120,9 @@ impl<'a, 'r> Session<'a, 'r> {
     pub async fn boundary(&mut self, name: &str, fields: Value) -> Flow<bool> {
         let event = self.emit(name, wire::boundary(fields)).await?;
         for entry in event["entries"].as_array().into_iter().flatten() {
-            self.notify(wire::custom(entry)).await?;
+            self.notify_quietly(wire::custom(entry));
         }
-        self.flush_quiet().await?;
+        self.flush_quiet();
         Ok(event["continue"] == true && !self.model_spoke_last())
     }
 

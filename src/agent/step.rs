@@ -6,6 +6,9 @@ use serde_json::{Map, Value};
 use crate::harness::{Action, Harness};
 use crate::model::{Reply, ToolSpec};
 
+/// The output recorded for a call that the trial did not outlive.
+pub(super) const UNFINISHED_CALL: &str = "The trial ended during this call.";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Step {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rquickjs::{Coerced, Context, Ctx, Function, Module, Object, Promise, Runtime, Value};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::Report;
+use super::{Report, WATCHER};
 use crate::harness::compile::transpile;
 use crate::harness::inspect::Checked;
 use crate::harness::{Fault, FaultKind};
@@ -25,7 +25,7 @@ pub const TIME_PER_CALL: Duration = Duration::from_secs(10);
 const REPORTS_PER_CALL: usize = 1000;
 
 /// The host's own modules, as JavaScript.
-static WATCH: LazyLock<String> = LazyLock::new(|| own_module(include_str!("watch.ts")));
+static WATCH: LazyLock<String> = LazyLock::new(|| own_module(WATCHER));
 static RUNNER: LazyLock<String> = LazyLock::new(|| own_module(include_str!("runner.ts")));
 static SHIMS: LazyLock<String> = LazyLock::new(|| own_module(include_str!("shims.ts")));
 

@@ -16,6 +16,9 @@ use crate::error::Error;
 use crate::model::{ToolCall, ToolSpec};
 use crate::sandbox::{Command, Sandbox, SandboxError, quote};
 
+/// The source of the layer between a block and Pi's API, which real Pi is given too.
+pub const WATCHER: &str = include_str!("watch.ts");
+
 /// What blocks are told about the trial, on the `evolve:budget` channel of `pi.events`.
 #[derive(Debug, Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,7 +36,7 @@ pub enum Report {
     Loaded { block: String },
     Subscribed { event: String },
     Tool { spec: ToolSpec, sequential: bool },
-    Acted { block: String, event: String, action: Action },
+    Acted { block: String, event: String, action: Action, call: Option<String> },
     Message { message: Value, delivery: Delivery },
     Abort,
     Fault(Fault),

@@ -1,7 +1,7 @@
 // The native host's side of the extension API: keeps the handlers and combines their results as Pi does.
 
 import { type Api, type Block, type Context, type Fields, type Handler, type Tool, type Watcher } from "./watch.ts";
-import { copy, install } from "./watch.ts";
+import { copy, inert, install, toJson } from "./watch.ts";
 
 /** The functions that Rust provides. Values cross as JSON text. */
 interface Native {
@@ -26,8 +26,7 @@ function seal(watcher: Watcher, blame: () => string): void {
     state ^= state << 5;
     return (state >>> 0) / 2 ** 32;
   };
-  const quiet = (): void => {};
-  const console = { log: quiet, info: quiet, warn: quiet, error: quiet, debug: quiet };
+  const console = { log: inert, info: inert, warn: inert, error: inert, debug: inert };
   Object.assign(globalThis, { console, structuredClone: copy });
 
   const get = (): never => {
@@ -35,7 +34,7 @@ function seal(watcher: Watcher, blame: () => string): void {
     watcher.report({ type: "fault", kind: "unsupported", block: blame(), detail });
     throw new Error(detail);
   };
-  const kinds = [quiet, async (): Promise<void> => {}, function* (): Generator {}, async function* (): AsyncGenerator {}];
+  const kinds = [inert, async (): Promise<void> => {}, function* (): Generator {}, async function* (): AsyncGenerator {}];
   for (const kind of kinds) Object.defineProperty(Object.getPrototypeOf(kind), "constructor", { get });
   for (const shared of [JSON, Math, Object, Array, Promise]) Object.freeze(shared);
 }
@@ -65,10 +64,11 @@ export function start(native: Native): Runner {
   let running = "";
   const watcher: Watcher = {
     events: [],
+    tools: [],
     during: "load",
     enter: (path) => native.enter((running = path)),
     idle: () => new Promise((resolve) => waiting.push(resolve)),
-    report: (report) => native.report(JSON.stringify(report, wellFormed)),
+    report: (report) => native.report(toJson(report)),
   };
   seal(watcher, () => running);
 
@@ -80,7 +80,6 @@ export function start(native: Native): Runner {
       return subscribe(handlers, event, handler);
     },
     registerTool(tool) {
-      if (tools.has(tool.name)) throw new Error(`another block already has a tool named ${tool.name}`);
       tools.set(tool.name, tool);
       const { name, description, parameters } = tool;
       const sequential = tool.executionMode === "sequential";
@@ -97,7 +96,7 @@ export function start(native: Native): Runner {
     appendEntry() {},
     async exec(command, args, options) {
       const request = { argv: [command, ...(args ?? [])].map(String), cwd: options?.cwd, ms: options?.timeout };
-      return JSON.parse(native.exec(JSON.stringify(request, wellFormed))) as unknown;
+      return JSON.parse(native.exec(toJson(request))) as unknown;
     },
     events: {
       on: (channel, listener) => subscribe(listeners, channel, listener),
@@ -126,7 +125,7 @@ export function start(native: Native): Runner {
   }
 
   return {
-    dispatch: async (call) => JSON.stringify((await answer(JSON.parse(call) as Call)) ?? null, wellFormed),
+    dispatch: async (call) => toJson((await answer(JSON.parse(call) as Call)) ?? null),
     wake: () => waiting.splice(0).map((resolve) => resolve()).length > 0,
   };
 }
@@ -135,9 +134,4 @@ function subscribe<T>(table: Map<string, Set<T>>, name: string, entry: T): () =>
   const entries = table.get(name) ?? new Set();
   table.set(name, entries.add(entry));
   return () => void entries.delete(entry);
-}
-
-/** `slice` can cut an emoji in half, and Rust takes no half characters. */
-function wellFormed(_key: string, value: unknown): unknown {
-  return typeof value === "string" ? value.toWellFormed() : value;
 }

@@ -48,6 +48,8 @@ export interface Api {
 export interface Watcher {
   /** The supported events. */
   events: string[];
+  /** The names of the tools that blocks have registered. */
+  tools: string[];
   /** The event being handled, or "load". */
   during: string;
   /** Names the block to blame if control never comes back. */
@@ -72,6 +74,11 @@ export function copy<T>(value: T): T {
   return value === undefined ? value : (JSON.parse(JSON.stringify(value)) as T);
 }
 
+/** `slice` can cut an emoji in half, and Rust takes no half characters. */
+export function toJson(value: unknown): string {
+  return JSON.stringify(value, (_key, part: unknown) => (typeof part === "string" ? part.toWellFormed() : part));
+}
+
 function same(a: unknown, b: unknown): boolean {
   return JSON.stringify(a) === JSON.stringify(b);
 }
@@ -80,7 +87,7 @@ function isContent(content: unknown): boolean {
   return Array.isArray(content) && content.every((part?: Fields) => typeof part?.text === "string");
 }
 
-function inert(): void {}
+export function inert(): void {}
 
 class Guard {
   block: Block;
@@ -170,6 +177,8 @@ class Guard {
 
   /** Gives the handler a copy of the event, and passes on only the changes that are allowed. */
   async handle(name: string, handler: Handler, event: Fields, ctx: Context): Promise<Fields | undefined> {
+    // Real Pi also fires this for a block's own `sendUserMessage`.
+    if (name === "input" && event.source === "extension") return undefined;
     const seen = copy(Object.fromEntries(Object.entries(event).filter(([key]) => !HIDDEN_FIELDS.includes(key))));
     const result = (await this.run(name, async () => copy(await handler(seen, this.context(ctx))))) as Fields | null;
     this.watcher.during = name;
@@ -269,6 +278,8 @@ class Guard {
       this.fail("threw", "a tool needs a plain `name`, a `description`, an object schema and `execute`");
     }
     if (tool.prepareArguments) this.fail("unsupported", "`prepareArguments` is not supported");
+    if (this.watcher.tools.includes(tool.name)) this.fail("threw", `a block already has a tool named ${tool.name}`);
+    this.watcher.tools.push(tool.name);
     if (++this.tools > 1) this.need("B", "add tools");
     if (BUILT_IN_TOOLS.includes(tool.name)) this.need("B", "replace a built-in tool");
     return { ...tool, execute: (id, params, _signal, _onUpdate, ctx) => this.execute(tool, id, params, ctx) };

@@ -1,6 +1,7 @@
 //! The agents, with a scripted student over HTTP and a real sandbox.
 
 mod native;
+mod pi;
 mod stock;
 mod tools;
 
@@ -29,6 +30,7 @@ struct Trial {
     tool_format: ToolFormat,
     /// A script that prepares the sandbox.
     setup: String,
+    env: Vec<(&'static str, &'static str)>,
 }
 
 impl Trial {
@@ -41,6 +43,7 @@ impl Trial {
             context_window: None,
             tool_format: ToolFormat::Native,
             setup: String::new(),
+            env: Vec::new(),
         }
     }
 
@@ -66,7 +69,8 @@ impl Trial {
         };
         let model = model::connect(&config, Arc::new(|_| {})).await.unwrap();
         let sandboxes = Sandboxes::new(&SandboxConfig::default());
-        let sandbox = sandboxes.start(&Environment::empty("/srv/job")).await.unwrap();
+        let env = self.env.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        let sandbox = sandboxes.start(&Environment { env, ..Environment::empty("/srv/job") }).await.unwrap();
         assert!(sandbox.exec(Command::new(&self.setup)).await.unwrap().succeeded());
 
         let Self { instruction, harness, limits, .. } = self;
