@@ -8,11 +8,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     pub message: String,
     pub hint: Option<String>,
+    /// The work ended because the user's budget ran out, which is not a failure.
+    pub budget_spent: bool,
 }
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: None }
+        Self { message: message.into(), hint: None, budget_spent: false }
     }
 
     /// Names the next step. The innermost hint wins, as it is closest to the cause.
@@ -50,8 +52,8 @@ pub trait Context<T> {
 impl<T, E: Into<Error>> Context<T> for Result<T, E> {
     fn context(self, doing: impl fmt::Display) -> Result<T> {
         self.map_err(|error| {
-            let Error { message, hint } = error.into();
-            Error { message: format!("{doing}: {message}"), hint }
+            let error = error.into();
+            Error { message: format!("{doing}: {}", error.message), ..error }
         })
     }
 

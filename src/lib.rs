@@ -2,6 +2,14 @@
 //!
 //! Modules are listed from the top of the design down, and each imports only from those after it.
 
+pub mod cli;
+
+pub mod cycle;
+
+pub mod project;
+
+pub mod teacher;
+
 pub mod gate;
 
 pub mod trial;
@@ -9,6 +17,10 @@ pub mod trial;
 pub mod agent;
 
 pub mod harness;
+
+pub mod archive;
+
+pub mod split;
 
 pub mod task;
 
@@ -21,3 +33,4 @@ pub mod sandbox;
 pub mod digest;
 pub mod error;
 pub mod files;
+pub mod format;

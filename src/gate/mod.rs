@@ -102,6 +102,21 @@ impl Default for Tally {
     }
 }
 
+impl std::fmt::Display for Tally {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} fixed, {} broken, p = {}", self.fixed, self.broken, stats::show_p(self.p_value))?;
+        let counts = [
+            (self.unfinished, "unfinished"),
+            (self.dropped, "dropped"),
+            (self.guards_lost.unwrap_or(0), "of the guards lost"),
+        ];
+        counts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .try_for_each(|(count, what)| write!(f, ", {count} {what}"))
+    }
+}
+
 /// The trials to run now, or the decision. Where a rule could stop after any trial or pair of trials, it
 /// asks for at most `width` of them at a time.
 pub fn next(config: &GateConfig, outcomes: &Outcomes, width: usize) -> Next {

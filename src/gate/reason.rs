@@ -34,8 +34,12 @@ impl Reason {
 
     /// Whether the block itself could not be put to work, as opposed to being measured and found wanting.
     pub fn failed_to_install(self) -> bool {
-        use Reason::*;
-        !matches!(self, GamesVerifier | NoGain | BreaksGuards | RanksNoHigher | UnequalInvalidRates)
+        self != Self::GamesVerifier && !self.comes_from_val()
+    }
+
+    /// Whether the candidate got as far as a decision on Val.
+    pub fn comes_from_val(self) -> bool {
+        matches!(self, Self::NoGain | Self::BreaksGuards | Self::RanksNoHigher | Self::UnequalInvalidRates)
     }
 }
 

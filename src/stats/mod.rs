@@ -7,5 +7,5 @@ mod rates;
 
 pub use exact::{clearly_higher, mcnemar, wins_needed};
 pub use looks::{Look, fixed_and_broken, p_after_looks};
-pub use paired::Comparison;
+pub use paired::{Comparison, show_p};
 pub use rates::{Count, Estimate, Rates};

@@ -35,3 +35,22 @@ impl Comparison {
         })
     }
 }
+
+impl std::fmt::Display for Comparison {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Estimate { value, low, high } = self.lift;
+        let [value, low, high] = [value, low, high].map(|share| share * 100.0);
+        write!(
+            f,
+            "pass@1 {value:+.1} points (95%: {low:+.1} to {high:+.1}); {} fixed, {} broken, p = {}",
+            self.fixed,
+            self.broken,
+            show_p(self.p_value)
+        )
+    }
+}
+
+/// Three decimals, or more where they would show a p-value as zero.
+pub fn show_p(p_value: f64) -> String {
+    if p_value < 0.001 { format!("{p_value:.1e}") } else { format!("{p_value:.3}") }
+}

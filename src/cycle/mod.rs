@@ -1,0 +1,33 @@
+//! The loop: baseline, splits, evidence, proposal, gate, commit, and what is done with the result.
+//!
+//! Nothing here journals its progress. Trials and teacher replies are looked up before they are paid for, and
+//! every decision follows from them, so a killed command that is run again retraces its steps for free.
+
+mod briefing;
+mod check;
+mod doctor;
+mod export;
+mod history;
+mod holdout;
+mod measure;
+mod phase;
+mod preflight;
+mod propose;
+mod record;
+mod screen;
+mod session;
+mod solve;
+mod triage;
+
+pub use briefing::current_brief;
+pub use check::{Check, check_tasks};
+pub use doctor::{Finding, examine};
+pub use export::{export, exported_config};
+pub use history::{Entry, History, Named};
+pub use holdout::{Selection, make_splits, open_test, seal};
+pub use phase::{PhaseRun, Request};
+pub use preflight::{PREFLIGHT_COMMAND, require_sound, serve_preflight};
+pub use record::{Record, TaskEvidence, Verdict};
+pub use session::Session;
+pub use solve::{Solution, Workspace};
+pub use triage::{Triaged, triage};

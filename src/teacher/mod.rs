@@ -1,0 +1,19 @@
+//! The teacher gets the failure and never the problem, and returns one whole file.
+
+mod brief;
+mod config;
+mod evidence;
+mod excerpt;
+mod library;
+mod lifted;
+mod proposal;
+mod sanitize;
+mod source;
+
+pub use brief::{Brief, Earlier, Mark, Prompts};
+pub use config::{TeacherApi, TeacherConfig};
+pub use evidence::Evidence;
+pub use library::Library;
+pub use lifted::TaskText;
+pub use proposal::Proposal;
+pub use source::Writer;
