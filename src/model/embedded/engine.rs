@@ -16,8 +16,9 @@ use crate::model::{Assistant, Enough, Finish, ModelError, Reply, Request, Timing
 const SLOTS: usize = 4;
 /// Prompt tokens read in one pass, which bounds how late a deadline or a dropped request is noticed.
 const PROMPT_CHUNK: usize = 60;
-/// About as many tokens as a pass can compute in the time that it takes to read the weights.
-const FREE_TOKENS: usize = 5;
+const MAX_GUESSES: usize = 9;
+/// What one more token adds to a pass, as a share of a pass with one token.
+const GUESS_COST: f32 = 0.22;
 const CACHE_BYTES: usize = 1 << 30;
 /// No token is this long, so a prompt with more bytes for each place in the window is refused unread.
 const MAX_TOKEN_BYTES: usize = 128;
@@ -61,14 +62,7 @@ struct Input {
 
 impl Engine {
     pub fn new(llama: Llama, chat: Chat, sampler: Sampler, window: usize) -> Self {
-        Self {
-            llama,
-            chat,
-            sampler,
-            window,
-            cache: PrefixCache::new(CACHE_BYTES),
-            drafter: Drafter::default(),
-        }
+        Self { llama, chat, sampler, window, cache: PrefixCache::new(CACHE_BYTES), drafter: Drafter::new() }
     }
 
     /// Serves jobs until their sender is gone.
@@ -125,9 +119,10 @@ impl Engine {
 
     fn step(&mut self, active: &mut [Generation]) {
         let started = Instant::now();
-        let guesses = (FREE_TOKENS / active.len()).max(2) - 1;
+        // The more requests share a pass, the less idle time is left for guesses.
+        let min_chance = GUESS_COST * active.len() as f32;
         let inputs: Vec<Input> =
-            active.iter().map(|generation| generation.input(&self.drafter, guesses)).collect();
+            active.iter().map(|generation| generation.input(&self.drafter, min_chance)).collect();
         let feeds = active.iter_mut().zip(&inputs).map(|(generation, input)| Feed {
             sequence: &mut generation.sequence,
             tokens: &input.tokens,
@@ -156,7 +151,7 @@ impl Engine {
             }
             let token = self.sampler.draw(logits, &mut generation.random);
             generation.tokens.push(token);
-            self.drafter.learn(&generation.tokens, generation.tokens.len() - 1);
+            self.drafter.learn_drawn(&generation.tokens);
             let is_enough =
                 |enough: &Enough| self.chat.decode(generation.reply()).is_ok_and(|text| enough(&text));
             if self.chat.ends_turn(token) || generation.job.enough.as_ref().is_some_and(is_enough) {
@@ -186,12 +181,13 @@ impl Generation {
         &self.tokens[self.prompt_length..]
     }
 
-    fn input(&self, drafter: &Drafter, guesses: usize) -> Input {
+    fn input(&self, drafter: &Drafter, min_chance: f32) -> Input {
         let unread = &self.tokens[self.sequence.len()..];
         if unread.len() > PROMPT_CHUNK {
             return Input { tokens: unread[..PROMPT_CHUNK].to_vec(), outputs: 0 };
         }
-        let guessed = drafter.guess(&self.tokens, guesses.min(self.max_length - self.tokens.len() - 1));
+        let room = MAX_GUESSES.min(self.max_length - self.tokens.len() - 1);
+        let guessed: Vec<u32> = drafter.guess(&self.tokens, min_chance).take(room).collect();
         Input { tokens: [unread, &guessed].concat(), outputs: 1 + guessed.len() }
     }
 

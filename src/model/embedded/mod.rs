@@ -70,7 +70,13 @@ impl Embedded {
         let architecture = crate::digest::of(format!("{config:?}"));
         let read = || -> Result<_> {
             let tensors = Tensors::open(folder)?;
-            Ok((Llama::load(config, &tensors, kernels, threads)?, tensors.digest()?))
+            std::thread::scope(|scope| {
+                let digest = scope.spawn(|| tensors.digest());
+                Ok((
+                    Llama::load(config, &tensors, kernels, threads)?,
+                    digest.join().expect("hashing cannot panic")?,
+                ))
+            })
         };
         let (llama, weights) = read().context(folder.join(checkpoint::WEIGHTS).display())?;
 

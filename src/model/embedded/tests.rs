@@ -142,7 +142,7 @@ async fn a_dropped_request_stops_generating() {
     while tokens.recv().await.is_some() {
         later_tokens += 1;
     }
-    assert!(later_tokens < 5, "{later_tokens} tokens after the request was dropped");
+    assert!(later_tokens < 10, "{later_tokens} tokens after the request was dropped");
 }
 
 #[tokio::test]
