@@ -3,6 +3,7 @@
 pub mod support;
 
 mod agent;
+mod cli;
 mod harness;
 mod model;
 mod sandbox;

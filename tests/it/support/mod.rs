@@ -1,4 +1,5 @@
 //! What the integration tests share.
 
+pub mod lab;
 pub mod server;
 pub mod student;

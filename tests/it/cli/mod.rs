@@ -1,0 +1,13 @@
+//! The commands, through the real binary, with scripted models over HTTP.
+
+mod archive;
+mod gate;
+mod holdout;
+mod project;
+mod resume;
+mod solve;
+mod teacher;
+mod trials;
+
+const CYCLE: [&str; 3] = ["cycle", "--phase", "A"];
+const FIXED: &str = "[gate]\nrule = 'fixed'\n";
