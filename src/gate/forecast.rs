@@ -30,8 +30,10 @@ pub fn forecast(config: &GateConfig, val: &[Count], guards: &[Count], gain: f64,
     let beliefs = [Belief::new(val), Belief::new(guards)];
     let width = val.len().div_ceil(10);
     let (mut accepted, mut parent_trials, mut child_trials) = (0u64, 0u64, 0u64);
-    for run in 0..runs {
-        let mut random = fastrand::Rng::with_seed(run.into());
+    let mut seeds = fastrand::Rng::with_seed(0);
+    for _ in 0..runs {
+        // Each run has its own stream, so forecasts for different gains draw the same tasks.
+        let mut random = seeds.fork();
         let chances = beliefs.each_ref().map(|belief| belief.draw(&mut random));
         let odds_ratio = odds_ratio_for(&chances[Group::Val as usize], gain);
         let decision = drive(config, Outcomes::new(val.len(), guards.len()), width, |slot| {
