@@ -1,6 +1,6 @@
 //! Reads the results of a job that Harbor ran.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -76,6 +76,34 @@ struct VerifierResult {
 #[derive(Deserialize)]
 struct Exception {
     exception_type: String,
+}
+
+/// Whether the folder is one that `harbor run` wrote.
+pub fn is_job(folder: &Path) -> bool {
+    ["config.json", "result.json"].iter().all(|name| folder.join(name).is_file())
+}
+
+/// The triage bucket of each task that the trials settle. One that never earned a reward is left out, as
+/// only its symptoms can tell whether it is learnable. So is one with fewer than `attempts` passes and no failure.
+pub fn buckets(trials: &[JobTrial], pass_mark: f64, attempts: usize) -> Result<BTreeMap<&str, &'static str>> {
+    let students: BTreeSet<_> = trials.iter().map(|trial| (trial.agent.as_str(), &trial.model)).collect();
+    if students.len() > 1 || students.iter().any(|(agent, _)| ["oracle", "nop"].contains(agent)) {
+        return Err(Error::new("the job is not the work of one agent and one model")
+            .hint("import a job that ran only your student"));
+    }
+    let mut rewards: BTreeMap<&str, Vec<Option<f64>>> = BTreeMap::new();
+    for trial in trials {
+        match trial.outcome {
+            JobOutcome::Reward(reward) => rewards.entry(&trial.task).or_default().push(Some(reward)),
+            JobOutcome::NoReward(_) => rewards.entry(&trial.task).or_default().push(None),
+            JobOutcome::Invalid(_) => {}
+        }
+    }
+    let bucket = |rewards: Vec<Option<f64>>| match rewards.iter().all(|&reward| reward >= Some(pass_mark)) {
+        true => (rewards.len() >= attempts).then_some("saturated"),
+        false => rewards.iter().any(|&reward| reward > Some(0.0)).then_some("learnable"),
+    };
+    Ok(rewards.into_iter().filter_map(|(task, rewards)| Some((task, bucket(rewards)?))).collect())
 }
 
 /// The finished trials in a job's folder, by name.

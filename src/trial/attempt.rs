@@ -5,15 +5,16 @@ use std::time::Instant;
 
 use tokio::sync::SemaphorePermit;
 
-use super::verify::{self, Outcome};
+use super::verify::{self, Outcome, Steps, Verification};
 use super::{Controller, Cost, Key, Rig, Spec, Status, Symptoms, Trace, Trial, Work};
 use crate::agent::{Ending, Step};
 use crate::digest;
 use crate::error::{Error, Result};
 use crate::format::now;
 use crate::sandbox::{Sandbox, SandboxError};
+use crate::task::Task;
 
-/// The sandbox starts while `turn` is awaited, and the turn is given back before the verifier runs, so the
+/// The sandbox starts while `turn` is awaited, and the turn is given back before the last verifier runs, so the
 /// student waits for neither. An error means that the run must stop, and that there is no trial to keep.
 pub(super) async fn attempt(
     rig: &Rig,
@@ -43,12 +44,17 @@ pub(super) async fn attempt(
     match sandbox {
         Ok(sandbox) => {
             let work = async {
-                let turn = turn?;
-                act(rig, spec, &*sandbox, &mut trial, &mut trace).await?;
-                drop(turn);
-                if trial.status != Status::Invalid && trial.ending != Ending::KilledSandbox {
-                    judge(rig, spec, &*sandbox, &mut trial, &mut trace).await;
+                let mut turn = Some(turn?);
+                let mut steps = Steps::new(&*sandbox, &spec.task);
+                while let Some(step) = steps.begin().await {
+                    act(rig, spec, &step, &*sandbox, &mut trial, &mut trace).await?;
+                    drop(turn.take_if(|_| steps.is_last()));
+                    if trial.status == Status::Invalid || trial.ending == Ending::KilledSandbox {
+                        return Ok(());
+                    }
+                    trial.cost.verify_ms += timed(steps.verify()).await.1;
                 }
+                judge(rig, steps.finish(), &mut trial, &mut trace);
                 Ok::<_, Error>(())
             };
             let (worked, work_ms) = timed(work).await;
@@ -64,19 +70,23 @@ pub(super) async fn attempt(
     Ok((trial, trace))
 }
 
+/// Works on one step of the task, and adds to what the earlier steps recorded.
 async fn act(
     rig: &Rig,
     spec: &Spec,
+    task: &Task,
     sandbox: &dyn Sandbox,
     trial: &mut Trial,
     trace: &mut Trace,
 ) -> Result<()> {
-    let Spec { task, harness, agent, .. } = spec;
+    let Spec { harness, agent, .. } = spec;
     if *agent == Controller::Oracle {
         match verify::run_solution(sandbox, task).await {
             Ok(output) => {
                 trial.ending = if output.exit_code.is_some() { Ending::Finished } else { Ending::TimeLimit };
-                trace.steps = vec![Step::Notice { text: output.text() }, Step::End { ending: trial.ending }];
+                trace
+                    .steps
+                    .extend([Step::Notice { text: output.text() }, Step::End { ending: trial.ending }]);
             }
             Err(SandboxError::Killed) => trial.ending = Ending::KilledSandbox,
             Err(SandboxError::Rig(error)) => invalidate(trial, &error),
@@ -88,7 +98,7 @@ async fn act(
         .act(*agent, Work { name: &task.id, instruction: &task.instruction, harness, sandbox, limits })
         .await?;
     trial.ending = outcome.ending;
-    trial.block_fault = outcome.block_fault;
+    trial.block_fault = trial.block_fault.take().or(outcome.block_fault);
     match outcome.rig_fault {
         Some(fault) if fault.fatal => return Err(fault.error),
         Some(fault) => {
@@ -98,21 +108,21 @@ async fn act(
         None => {}
     }
     trial.symptoms = Symptoms::of(&steps, limits);
-    trial.cost = Cost::of(&steps);
     for step in &steps {
         match step {
-            Step::Loaded { blocks, .. } => trial.blocks.extend(blocks.iter().map(|block| (block.clone(), 0))),
+            Step::Loaded { blocks, .. } => {
+                blocks.iter().for_each(|block| _ = trial.blocks.entry(block.clone()).or_default())
+            }
             Step::Acted { block, .. } => *trial.blocks.entry(block.clone()).or_default() += 1,
             _ => {}
         }
     }
-    trace.steps = steps;
+    trace.steps.extend(steps);
+    trial.cost = Cost { verify_ms: trial.cost.verify_ms, ..Cost::of(&trace.steps) };
     Ok(())
 }
 
-async fn judge(rig: &Rig, spec: &Spec, sandbox: &dyn Sandbox, trial: &mut Trial, trace: &mut Trace) {
-    let (verification, verify_ms) = timed(verify::verify(sandbox, &spec.task)).await;
-    trial.cost.verify_ms = verify_ms;
+fn judge(rig: &Rig, verification: Verification, trial: &mut Trial, trace: &mut Trace) {
     trial.tampered = verification.tampered;
     trace.verifier_output = verification.output;
     match verification.outcome {

@@ -10,6 +10,7 @@ mod sandbox;
 mod sandbox_docker;
 mod sandbox_local;
 mod task;
+mod task_commands;
 mod task_folder;
 mod task_import;
 mod verify;

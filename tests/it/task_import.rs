@@ -4,7 +4,7 @@ use std::path::Path;
 
 use evolve::error::Result;
 use evolve::sandbox::Kind;
-use evolve::task::harbor_job::{self, JobOutcome};
+use evolve::task::harbor_job::{self, JobOutcome, JobTrial};
 use evolve::task::{Import, Imported, Task, import};
 use evolve::trial::verify::Outcome;
 use serde_json::json;
@@ -165,4 +165,27 @@ fn harbor_results_keep_failures_apart_from_rig_faults() {
     let trials = harbor_job::read(job.path()).unwrap();
     assert!(trials.iter().all(|trial| trial.task == "folder" && trial.model.as_deref() == Some("small")));
     assert_eq!(trials.into_iter().map(|trial| trial.outcome).collect::<Vec<_>>(), cases.map(|case| case.3));
+}
+
+#[test]
+fn harbor_results_settle_only_the_buckets_that_they_can() {
+    let outcome = |mark: char| match mark {
+        '?' => JobOutcome::Invalid(String::new()),
+        '-' => JobOutcome::NoReward(String::new()),
+        digit => JobOutcome::Reward(f64::from(digit.to_digit(10).unwrap()) / 9.0),
+    };
+    let trial = |task: &str, mark| JobTrial {
+        task: task.into(),
+        name: String::new(),
+        agent: "pi".into(),
+        model: None,
+        outcome: outcome(mark),
+    };
+    let tasks = ["999?", "99?", "99-", "003", "00-", "???"];
+    let mut trials: Vec<_> =
+        tasks.iter().flat_map(|task| task.chars().map(|mark| trial(task, mark))).collect();
+    let buckets = harbor_job::buckets(&trials, 1.0, 3).unwrap();
+    assert_eq!(buckets, [("003", "learnable"), ("99-", "learnable"), ("999?", "saturated")].into());
+    trials[0].model = Some("another".into());
+    assert!(harbor_job::buckets(&trials, 1.0, 3).is_err());
 }

@@ -51,6 +51,11 @@ impl<'a> Steps<'a> {
         None
     }
 
+    /// Whether no step follows the one that `begin` gave.
+    pub fn is_last(&self) -> bool {
+        self.rewards.len() + 1 == self.task.steps().len()
+    }
+
     /// Runs the tests of the step that `begin` gave.
     pub async fn verify(&mut self) {
         let taken = &self.task.steps()[..=self.rewards.len()];
