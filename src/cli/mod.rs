@@ -11,6 +11,7 @@ mod init;
 mod lineage;
 mod output;
 mod progress;
+mod proxy;
 mod run;
 mod show;
 mod solve;
@@ -67,6 +68,7 @@ enum Command {
     Trace(trace::Args),
     Export(export::Args),
     Solve(solve::Args),
+    Proxy(proxy::Args),
     #[command(subcommand)]
     Archive(archive::Command),
     #[command(name = PREFLIGHT_COMMAND, hide = true)]
@@ -114,6 +116,7 @@ async fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Trace(args) => trace::run(args, context),
         Command::Export(args) => export::run(args, context),
         Command::Solve(args) => solve::run(args, context).await,
+        Command::Proxy(args) => proxy::run(args, context).await,
         Command::Archive(command) => archive::run(command, context),
         Command::Preflight { harness } => {
             serve_preflight(&harness).await.map(|verdict| println!("{verdict}"))

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::Context;
 use super::output::duration;
-use crate::agent::Step;
+use crate::agent::{Step, atif};
 use crate::digest::short;
 use crate::error::Result;
 use crate::format::label;
@@ -13,6 +13,9 @@ use crate::trial::{Trace, Trial};
 pub struct Args {
     /// A trial id, or its start, from `run` or `show --trials`
     trial: String,
+    /// Print it as an ATIF trajectory, the format that Harbor reads
+    #[arg(long)]
+    atif: bool,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
@@ -21,10 +24,29 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let trial = ledger.trial(args.trial.trim())?;
     project.check_visible(&trial.key.task)?;
     let trace = Trace::read(&ledger.trace_path(&trial.id))?;
+    let conditions = ledger.conditions(&trial.key.conditions)?;
 
-    out.record(
-        &json!({"type": "trial", "trial": trial, "conditions": ledger.conditions(&trial.key.conditions)?}),
-    );
+    if args.atif {
+        let about = atif::About {
+            trial_id: trial.id.clone(),
+            model_name: conditions.0.get("student.model").cloned(),
+            extra: [
+                ("task", json!(trial.key.task)),
+                ("status", json!(trial.status)),
+                ("reward", json!(trial.reward)),
+                ("conditions", json!(conditions)),
+            ]
+            .into_iter()
+            .map(|(name, value)| (name.into(), value))
+            .collect(),
+        };
+        let trajectory = atif::trajectory(&trace.steps, &about);
+        out.record(&trajectory);
+        out.patch(format!("{trajectory:#}\n").as_bytes());
+        return Ok(());
+    }
+
+    out.record(&json!({"type": "trial", "trial": trial, "conditions": conditions}));
     trace.steps.iter().for_each(|step| out.record(step));
     out.record(&json!({"type": "verifier", "output": trace.verifier_output}));
 

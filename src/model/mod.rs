@@ -63,6 +63,16 @@ pub enum ModelError {
     Fatal(Error),
 }
 
+impl std::fmt::Display for ModelError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Overflow => f.write_str("the input exceeds the context window of this model"),
+            Self::OutOfTime => f.write_str("the time allowed is used up"),
+            Self::Unavailable(error) | Self::Fatal(error) => error.fmt(f),
+        }
+    }
+}
+
 /// What a model reports while a caller waits for it.
 #[derive(Debug, Clone)]
 pub enum Progress {

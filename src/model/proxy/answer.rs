@@ -33,15 +33,11 @@ impl Answer {
 
     pub fn failure(failure: &ModelError) -> Self {
         match failure {
-            // Clients recognise overflow by OpenAI's code or by these words.
-            ModelError::Overflow => Self::error(
-                400,
-                "context_length_exceeded",
-                &Error::new("the input exceeds the context window of this model"),
-            ),
-            ModelError::OutOfTime => {
-                Self::error(400, "out_of_time", &Error::new("the time allowed is used up"))
+            // Clients recognise overflow by OpenAI's code, or by the words "exceeds the context window".
+            ModelError::Overflow => {
+                Self::error(400, "context_length_exceeded", &Error::new(failure.to_string()))
             }
+            ModelError::OutOfTime => Self::error(400, "out_of_time", &Error::new(failure.to_string())),
             ModelError::Unavailable(error) | ModelError::Fatal(error) => {
                 Self::error(502, "upstream_error", error)
             }

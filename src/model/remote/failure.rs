@@ -68,9 +68,8 @@ impl std::fmt::Display for Failure {
                 f.write_str(reason)
             }
             Self::GarbledCall => f.write_str("the model server could not parse its model's output"),
-            Self::Final(ModelError::Fatal(error) | ModelError::Unavailable(error)) => error.fmt(f),
-            Self::RoomFor(_) | Self::Final(ModelError::Overflow) => f.write_str("the request is too long"),
-            Self::Final(ModelError::OutOfTime) => f.write_str("the time allowed ran out"),
+            Self::RoomFor(_) => ModelError::Overflow.fmt(f),
+            Self::Final(error) => error.fmt(f),
         }
     }
 }

@@ -1,7 +1,9 @@
 //! The model clients, against scripted servers on loopback.
 
 mod anthropic;
+mod binary;
 mod failures;
+mod llama_server;
 mod mock;
 mod openai;
 mod proxy;
