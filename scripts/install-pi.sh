@@ -31,6 +31,11 @@ cp "$package/package.json" "$kit/pi/"
 cp -r .tools/npm/node_modules/jiti "$kit/pi/node_modules/"
 cp -r "$package/dist/bundle" "$kit/pi/dist/"
 cp -r "$package/dist/modes/interactive/theme" "$kit/pi/dist/modes/interactive/"
+cat >"$kit/pi/run" <<'END'
+#!/bin/sh
+exec "${0%/*}/../node/bin/node" "${0%/*}/dist/bundle/cli-runtime.js" "$@"
+END
+chmod +x "$kit/pi/run"
 
 # Trials are paired only under the same versions, which this file states.
 version=$("$prefix/bin/node" -p "require('./$package/package.json').version")

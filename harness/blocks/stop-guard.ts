@@ -16,6 +16,9 @@ const NUDGES = {
 const CHANGES =
   /(^|[^-=<>&\d])>{1,2}\s*(?!&|\/dev\/)[^\s=>]|\b(sed|perl)\s+(-\w+\s+)*-\w*i|(^|[;&|(]|\bxargs|\bsudo|\bdo|\bthen|-exec)\s*(tee|mv|cp|rm|rmdir|mkdir|touch|ln|chmod|patch|unzip|gzip|gunzip|git\s+(add|apply|commit|checkout|merge|mv|rebase|reset|restore|revert|rm))\s/m;
 
+/** A step of a command that neither changes nor checks anything. */
+const FILLER = /^\s*((cd|echo|printf|done|fi|exit)\b[^>|]*|#.*)?$/;
+
 /** The command without its quoted text and here-documents, where `>` is not a redirection. */
 function shellCode(command: string): string {
   return command.replace(/<<-?\s*['"]?(\w+)['"]?([^\n]*)[\s\S]*?\n\s*\1\b/g, "$2").replace(/'[^']*'|"[^"]*"/g, "_");
@@ -27,7 +30,7 @@ function effect(toolName: string, input: object): "change" | "check" | "none" {
   if (toolName === "read" || toolName === "grep" || toolName === "ls") return "check";
   if (toolName !== "bash" || !("command" in input)) return "none";
   const steps = shellCode(String(input.command)).split(/\n|;|&&|\|\|/);
-  const last = steps.findLast((step) => !/^\s*((cd|echo|printf|done|fi|exit)\b[^>|]*|#.*)?$/.test(step));
+  const last = steps.findLast((step) => !FILLER.test(step));
   if (last === undefined) return "none";
   return CHANGES.test(last) ? "change" : "check";
 }

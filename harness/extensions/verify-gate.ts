@@ -11,31 +11,31 @@ const ACCEPTED = "Finished.";
 const CHANGES =
   /(^|[^-=<>&\d])>{1,2}\s*(?!&|\/dev\/)[^\s=>]|\b(sed|perl)\s+(-\w+\s+)*-\w*i|(^|[;&|(]|\bxargs|\bsudo|\bdo|\bthen|-exec)\s*(tee|mv|cp|rm|rmdir|mkdir|touch|ln|chmod|patch|unzip|gzip|gunzip|git\s+(add|apply|commit|checkout|merge|mv|rebase|reset|restore|revert|rm))\s/m;
 
+/** A step of a command that neither changes nor checks anything. */
+const FILLER = /^\s*((cd|echo|printf|done|fi|exit)\b[^>|]*|#.*)?$/;
+
 /** The command without its quoted text and here-documents, where `>` is not a redirection. */
 function shellCode(command: string): string {
   return command.replace(/<<-?\s*['"]?(\w+)['"]?([^\n]*)[\s\S]*?\n\s*\1\b/g, "$2").replace(/'[^']*'|"[^"]*"/g, "_");
 }
 
-/** What a call leaves behind. One shell command may make a change and then check it. */
-function effect(toolName: string, input: object): "change" | "check" | "none" {
-  if (toolName === "edit" || toolName === "write") return "change";
-  if (toolName === "read" || toolName === "grep" || toolName === "ls") return "check";
-  if (toolName !== "bash" || !("command" in input)) return "none";
-  const steps = shellCode(String(input.command)).split(/\n|;|&&|\|\|/);
-  const last = steps.findLast((step) => !/^\s*((cd|echo|printf|done|fi|exit)\b[^>|]*|#.*)?$/.test(step));
-  if (last === undefined) return "none";
-  return CHANGES.test(last) ? "change" : "check";
+/** Whether a call changes files, and whether it ends with a check. One shell command may do both. */
+function effect(toolName: string, input: object): { changes: boolean; checks: boolean } {
+  if (toolName !== "bash" || !("command" in input)) {
+    return { changes: ["edit", "write"].includes(toolName), checks: ["read", "grep", "ls"].includes(toolName) };
+  }
+  const code = shellCode(String(input.command));
+  const last = code.split(/\n|;|&&|\|\|/).findLast((step) => !FILLER.test(step));
+  return { changes: CHANGES.test(code), checks: last !== undefined && !CHANGES.test(last) };
 }
 
 export default function (pi: ExtensionAPI): void {
-  let turnsLeft = 50;
-  let announced = false;
+  let turnsLeft = Infinity;
   pi.events.on("evolve:budget", (budget) => {
     turnsLeft = (budget as { turns: number }).turns;
-    announced = true;
   });
   pi.on("turn_start", () => {
-    if (announced) turnsLeft--;
+    turnsLeft--;
   });
 
   let unchecked = false;
@@ -52,9 +52,9 @@ export default function (pi: ExtensionAPI): void {
     if (event.toolName === "bash" && /^\s*finish\s*(\(.*\))?\s*$/.test(String(event.input.command))) {
       return refuses() ? { block: true, reason: REFUSAL } : { block: true, reason: ACCEPTED, terminate: true };
     }
-    const kind = effect(event.toolName, event.input);
-    if (kind === "change") unchecked = true;
-    if (kind !== "none") check = kind === "check" ? event.toolCallId : undefined;
+    const { changes, checks } = effect(event.toolName, event.input);
+    unchecked ||= changes;
+    if (changes || checks) check = checks ? event.toolCallId : undefined;
     return undefined;
   });
 

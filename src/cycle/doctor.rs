@@ -52,6 +52,7 @@ async fn sandbox(project: &Project, rig: &Rig) -> Result<String> {
 }
 
 async fn student(project: &Project, rig: &Rig) -> Result<String> {
+    rig.agent_conditions(rig.run.agent).await?;
     let student = rig.student().await?;
     // A request now would slow a trial that is being timed.
     if !Lock::is_taken(&project.root)? {

@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{History, Named, Record};
+use crate::agent::pi;
 use crate::digest;
 use crate::error::{Context, Error, Result};
 use crate::files::read_text;
@@ -62,6 +63,7 @@ pub fn export(project: &Project, name: &str, destination: &Path) -> Result<Expor
         let folder = staging.path().join("export");
         std::fs::create_dir(&folder)?;
         named.harness.write_to(&folder)?;
+        pi::equip(&named.harness, &folder)?;
         std::fs::write(folder.join(EVIDENCE_FILE), export.to_json())?;
         std::fs::write(folder.join(SETTINGS_FILE), settings(project)?)?;
         std::fs::write(folder.join("README.md"), readme(&export)?)?;
@@ -132,7 +134,9 @@ fn settings(project: &Project) -> Result<String> {
 
 fn readme(export: &Export) -> Result<String> {
     let mut text = format!("# Harness {} ({})\n\n", export.name, digest::short(&export.harness));
-    text += "To use it on a copy of the current folder:\n\n    evolve solve --harness PATH/TO/THIS/FOLDER \"the job\"\n\n## Evidence\n\n";
+    text += "To use it on a copy of the current folder:\n\n    evolve solve --harness PATH/TO/THIS/FOLDER \"the job\"\n\n";
+    text += pi::USAGE;
+    text += "## Evidence\n\n";
     match export.test.as_ref().and_then(|opening| opening.result.as_ref()) {
         Some(result) => {
             writeln!(text, "Against bare on {} held-out Test tasks: {result}.", result.after.tasks)?

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use serde::Deserialize;
 use walkdir::WalkDir;
 
 use super::{Fault, FaultKind};
@@ -124,9 +125,11 @@ impl Harness {
     pub fn skills(&self) -> Vec<Skill> {
         let skill = |path: &String| {
             let folder = path.strip_suffix("/SKILL.md")?.rsplit('/').next()?;
-            let text = self.text(path)?;
-            let name = front_matter(text, "name").unwrap_or_else(|| folder.into());
-            Some(Skill { name, description: front_matter(text, "description")?, path: path.clone() })
+            let (yaml, _) = self.text(path)?.trim_start().strip_prefix("---")?.split_once("\n---")?;
+            let FrontMatter { name, description } = serde_saphyr::from_str(yaml).ok()?;
+            let description = description.split_whitespace().collect::<Vec<_>>().join(" ");
+            let name = name.unwrap_or_else(|| folder.into());
+            (!description.is_empty()).then(|| Skill { name, description, path: path.clone() })
         };
         self.files.keys().filter_map(skill).collect()
     }
@@ -189,17 +192,10 @@ fn extension_name(path: &str) -> Option<&str> {
     (is_module && !name.contains('/')).then_some(name)
 }
 
-/// One scalar of a skill's YAML front matter, folded onto one line.
-fn front_matter(text: &str, key: &str) -> Option<String> {
-    let mut lines =
-        text.trim_start().strip_prefix("---")?.lines().skip(1).take_while(|line| line.trim() != "---");
-    let first = lines.find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))?.trim();
-    let first = if first.starts_with(['>', '|']) { "" } else { first };
-    let rest = lines.take_while(|line| line.is_empty() || line.starts_with([' ', '\t']));
-    let value =
-        std::iter::once(first).chain(rest).flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
-    let unquoted = ['"', '\''].iter().find_map(|&mark| value.strip_prefix(mark)?.strip_suffix(mark));
-    Some(unquoted.unwrap_or(&value).to_owned()).filter(|value| !value.is_empty())
+#[derive(Deserialize)]
+struct FrontMatter {
+    name: Option<String>,
+    description: String,
 }
 
 #[cfg(test)]

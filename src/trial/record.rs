@@ -34,6 +34,8 @@ pub enum Controller {
     /// The student, in evolve's own agent loop
     #[default]
     Native,
+    /// The student, in the Pi coding agent, run inside the sandbox
+    Pi,
     /// The task's reference solution
     Oracle,
     /// No action; a harness still loads and may act

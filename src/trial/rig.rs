@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use tokio::sync::OnceCell;
 
 use super::{Conditions, Controller, Event, Events, RunConfig};
+use crate::agent::pi::{self, Kit};
 use crate::agent::{self, Job, Limits, Step};
 use crate::error::{Context, Error, Result};
 use crate::format::label;
@@ -74,6 +75,9 @@ impl Rig {
         if !agent.uses_student() {
             return Ok(conditions);
         }
+        if agent == Controller::Pi {
+            conditions.set("run.pi", Kit::find()?.version);
+        }
         let limits = self.limits(None);
         conditions.set("run.concurrency", self.run.concurrency);
         conditions.set("run.turns", limits.turns);
@@ -107,7 +111,11 @@ impl Rig {
             (self.events)(Event::Step { task: name, step: &step });
             steps.push(step);
         };
-        let mut outcome = agent::run(Job { instruction, harness, model, sandbox, limits }, &mut record).await;
+        let job = Job { instruction, harness, model, sandbox, limits };
+        let mut outcome = match agent {
+            Controller::Pi => pi::run(&Kit::find()?, job, &mut record).await,
+            _ => agent::run(job, &mut record).await,
+        };
         let proof = Step::Loaded { harness: harness.digest().to_owned(), blocks: harness.blocks() };
         if outcome.block_fault.is_none() && outcome.rig_fault.is_none() && steps.first() != Some(&proof) {
             let error = Error::new("the harness did not load in full").hint("run `evolve doctor`");

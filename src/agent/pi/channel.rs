@@ -8,12 +8,12 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::kit::{Kit, options_without_extensions};
+use super::{Kit, export};
 use crate::agent::Job;
 use crate::agent::prompt::{HARNESS_DIR, upload_files};
 use crate::error::{Context, Error};
 use crate::harness::host::Report;
-use crate::sandbox::{self, Command, Role, Sandbox, SandboxError, quote};
+use crate::sandbox::{self, Command, Role, Sandbox, SandboxError};
 
 const DIR: &str = "/tmp/.pi";
 const BRIDGE: &str = "src/agent/pi/bridge.ts";
@@ -106,13 +106,12 @@ impl<'a> Channel<'a> {
         ];
         upload_files(sandbox, DIR, files.map(|(path, text)| (path, text.as_bytes())).into()).await?;
 
-        let options = options_without_extensions(harness, HARNESS_DIR);
-        let options = options.iter().map(|option| quote(option)).collect::<Vec<_>>().join(" ");
+        let options = export::options(harness, HARNESS_DIR).join(" ");
         let script = format!(
             r#"command -p mkfifo {DIR}/bell || exit
 set -m
 PI_CODING_AGENT_DIR={DIR}/agent PI_BRIDGE_DIR={DIR} JITI_FS_CACHE=false \
-  {DIR}/node/bin/node {DIR}/pi/dist/bundle/cli-runtime.js --print --offline --no-session --model evolve/student \
+  {DIR}/pi/run --print --offline --no-session --model evolve/student \
   {options} -e {DIR}/{BRIDGE} <{DIR}/instruction >{DIR}/log 2>&1 &
 echo $! >{DIR}/pid"#
         );

@@ -1,10 +1,9 @@
-//! The archive that holds Node and Pi, and the command line that gives Pi a harness.
+//! The archive that holds Node and Pi.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Error, Result};
-use crate::harness::Harness;
 
 const VARIABLE: &str = "EVOLVE_PI";
 const DEFAULT_PATH: &str = ".tools/pi.tar";
@@ -12,7 +11,7 @@ const DEFAULT_PATH: &str = ".tools/pi.tar";
 /// What `scripts/install-pi.sh` packs.
 #[derive(Debug, Clone)]
 pub struct Kit {
-    pub(super) path: PathBuf,
+    pub path: PathBuf,
     /// Such as "Pi 1.11.0 on Node 22.22.3".
     pub version: String,
 }
@@ -45,22 +44,4 @@ impl Kit {
         let version = read().context(format_args!("cannot read {}", path.display()))?;
         Ok(Self { path, version })
     }
-}
-
-/// Pi's options for the harness in `dir`. None depends on the working directory or on trust in it.
-pub fn options(harness: &Harness, dir: &str) -> Vec<String> {
-    let extensions = harness.extensions().flat_map(|(path, _)| ["-e".into(), format!("{dir}/{path}")]);
-    options_without_extensions(harness, dir).into_iter().chain(extensions).collect()
-}
-
-pub(super) fn options_without_extensions(harness: &Harness, dir: &str) -> Vec<String> {
-    let mut options = Vec::from(["--no-extensions", "--tools", "+grep,+find,+ls"].map(String::from));
-    for (path, _) in harness.prompts() {
-        let option = if path == "SYSTEM.md" { "--system-prompt" } else { "--append-system-prompt" };
-        options.extend([option.into(), format!("{dir}/{path}")]);
-    }
-    if !harness.skills().is_empty() {
-        options.extend(["--skill".into(), format!("{dir}/skills")]);
-    }
-    options
 }

@@ -1,6 +1,7 @@
 //! Real Pi in the sandbox, with the native agent's harness files, limits and steps.
 
 mod channel;
+mod export;
 mod kit;
 mod trace;
 
@@ -8,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-pub use kit::{Kit, options};
+pub use export::{USAGE, equip};
+pub use kit::Kit;
 
 use self::channel::{Channel, Event};
 use self::trace::Trace;

@@ -2,6 +2,7 @@
 
 mod native;
 mod pi;
+mod pi_export;
 mod stock;
 mod tools;
 
@@ -30,7 +31,7 @@ struct Trial {
     tool_format: ToolFormat,
     /// A script that prepares the sandbox.
     setup: String,
-    env: Vec<(&'static str, &'static str)>,
+    environment: Environment,
 }
 
 impl Trial {
@@ -43,7 +44,7 @@ impl Trial {
             context_window: None,
             tool_format: ToolFormat::Native,
             setup: String::new(),
-            env: Vec::new(),
+            environment: Environment::empty("/srv/job"),
         }
     }
 
@@ -69,8 +70,7 @@ impl Trial {
         };
         let model = model::connect(&config, Arc::new(|_| {})).await.unwrap();
         let sandboxes = Sandboxes::new(&SandboxConfig::default());
-        let env = self.env.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-        let sandbox = sandboxes.start(&Environment { env, ..Environment::empty("/srv/job") }).await.unwrap();
+        let sandbox = sandboxes.start(&self.environment).await.unwrap();
         assert!(sandbox.exec(Command::new(&self.setup)).await.unwrap().succeeded());
 
         let Self { instruction, harness, limits, .. } = self;

@@ -10,8 +10,9 @@ use super::stock::{self, Case};
 use super::{LIMITS, Run, Trial};
 use crate::harness::{stock_blocks, stock_dir};
 use crate::support::student::Say;
+use crate::task_folder::{TaskFolder, has_docker};
 
-fn kit() -> Option<Kit> {
+pub fn kit() -> Option<Kit> {
     let missing = |error: &evolve::error::Error| {
         assert!(std::env::var_os("CI").is_none(), "{error}");
         eprintln!("skipped: {error}");
@@ -20,6 +21,11 @@ fn kit() -> Option<Kit> {
 }
 
 impl Trial {
+    fn with_node_options(mut self, options: &str) -> Self {
+        self.environment.env.insert("NODE_OPTIONS".into(), options.into());
+        self
+    }
+
     async fn pi(&self, kit: &Kit) -> Run {
         self.run(async |job, record| pi::run(kit, job, record).await).await
     }
@@ -209,10 +215,9 @@ async fn a_timer_that_the_task_gives_node_does_not_hold_the_trial_open() {
     let Some(kit) = kit() else { return };
     let trial = Trial {
         setup: "echo 'setInterval(() => {}, 100); console.log(\"stray\")' >/tmp/timer.js".into(),
-        env: vec![("NODE_OPTIONS", "--require /tmp/timer.js")],
         ..Trial::new([Say::bash("rm -r \"$PWD\"")])
     };
-    let run = trial.pi(&kit).await;
+    let run = trial.with_node_options("--require /tmp/timer.js").pi(&kit).await;
     assert_eq!((run.outcome.ending, run.turns()), (Ending::Finished, 2));
 }
 
@@ -222,7 +227,7 @@ async fn each_failure_is_blamed_on_its_cause() {
     let run = Trial::new([Say::bash("kill -9 $PPID")]).pi(&kit).await;
     assert_eq!((run.outcome.ending, run.outputs().len()), (Ending::KilledSandbox, 1));
 
-    let run = Trial { env: vec![("NODE_OPTIONS", "--no-such-option")], ..Trial::new([]) }.pi(&kit).await;
+    let run = Trial::new([]).with_node_options("--no-such-option").pi(&kit).await;
     assert!(run.outcome.rig_fault.unwrap().error.message.contains("--no-such-option"));
 
     for (kind, body) in [
@@ -235,4 +240,16 @@ async fn each_failure_is_blamed_on_its_cause() {
         let fault = run.outcome.block_fault.as_ref().unwrap_or_else(|| panic!("{body}: {:?}", run.outcome));
         assert_eq!((fault.kind, &*fault.block, &*run.shell("ls").await), (kind, "extensions/a.ts", ""));
     }
+}
+
+#[tokio::test]
+async fn pi_runs_in_docker_as_any_user_with_no_node_and_no_network() {
+    let Some(kit) = kit().filter(|_| has_docker()) else { return };
+    let task = TaskFolder::new().dockerfile("RUN useradd -m worker\nWORKDIR /home/worker");
+    let task = task.with("task.toml", "[agent]\nuser = 'worker'\n[environment]\nmemory_mb = 512\n");
+    let replies =
+        [Say::bash("whoami; command -v node; ls /sys/class/net"), Say::call("find", json!({"pattern": "x"}))];
+    let harness = Harness::load(&stock_dir()).unwrap();
+    let trial = Trial { harness, environment: task.load().environment, ..Trial::new(replies) };
+    assert_eq!(assert_same(&kit, &trial, "docker").await.outputs()[0].trim(), "worker\nlo");
 }

@@ -51,6 +51,7 @@ pub fn cases() -> Vec<Case> {
             &[(2, BlockCall), (4, BlockCall)],
             4,
         ),
+        case("verify-gate", 40, &[Say::bash("touch a; false"), finish()], &[(2, RunTool)], 3),
         case("stop-guard", 40, &[], &[(1, RefuseStop), (2, RefuseStop)], 3),
         case(
             "stop-guard",
