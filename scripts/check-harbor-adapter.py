@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Exports the starting harness and has real Harbor score it with real Pi, through the export's adapter.
 
-    scripts/install-pi.sh
-    scripts/with-docker.sh scripts/check-harbor-adapter.py target/debug/evolve path/to/harbor
+    scripts/install-pi.sh && scripts/install-harbor.sh
+    scripts/with-docker.sh scripts/check-harbor-adapter.py target/debug/evolve .tools/harbor/bin/harbor
 
 Each task's container serves its own scripted student on loopback, so nothing needs a network.
 """

@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Runs varied tasks under evolve and under Harbor, and compares their rewards and their time per trial.
 
-    scripts/with-docker.sh scripts/compare-harbor.py target/release/evolve path/to/harbor
+    scripts/with-docker.sh scripts/compare-harbor.py target/release/evolve .tools/harbor/bin/harbor
 
-Harbor 0.26 comes from `pip install harbor==0.26.0`, on Python 3.12 or later. The exit code is 1 if any reward
-differs, or if evolve takes over a tenth of Harbor's time.
+scripts/install-harbor.sh installs Harbor. The exit code is 1 if any reward differs, or if evolve takes over a
+tenth of Harbor's time.
 """
 
 import argparse
@@ -73,7 +73,8 @@ TASKS: dict[str, Files] = {
     ),
     "json-reward": task(
         "touch done",
-        """[ -e done ] && r=0.75 || r=0.25; cd /logs/verifier; echo 0 >reward.txt; echo "{\\"reward\\": $r}" >reward.json""",
+        "[ -e done ] && r=0.75 || r=0.25; cd /logs/verifier; echo 0 >reward.txt\n"
+        """printf '{"reward": %s}' $r >reward.json""",
     ),
     "agent-timeout": task(
         "touch done; sleep 60; touch late", passes_if("[ -e done -a ! -e late ]"), "[agent]\ntimeout_sec = 2\n"

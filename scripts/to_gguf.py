@@ -77,7 +77,10 @@ def convert(folder: Path, output: Path, quantisation: gguf.GGMLQuantizationType)
         if heads := rotated.get(name.split(".")[-2]):
             weights = interleave_halves(weights, heads)
         kind = quantisation if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
-        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), gguf.quantize(weights, kind), raw_dtype=kind)
+        known_as = names.get_name(name, try_suffixes=[".weight"])
+        if known_as is None:
+            raise SystemExit(f"{name} is not a tensor of a Llama model")
+        writer.add_tensor(known_as, gguf.quantize(weights, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
