@@ -4,8 +4,11 @@ const STARTER: [&str; 6] =
     ["archive/README.md", "evolve.toml", "harness", "splits/README.md", "tasks", "teacher-prompts"];
 
 fn main() -> std::io::Result<()> {
-    #[cfg(feature = "embedded")]
-    compile_kernels();
+    // The embedded student is of no use without optimisation.
+    println!("cargo::rustc-check-cfg=cfg(unoptimised)");
+    if std::env::var("OPT_LEVEL").is_ok_and(|level| level == "0") {
+        println!("cargo::rustc-cfg=unoptimised");
+    }
     pack_starter()
 }
 
@@ -24,21 +27,4 @@ fn pack_starter() -> std::io::Result<()> {
         }
     }
     std::fs::write(out.join("starter.tar"), tar.into_inner()?)
-}
-
-/// Builds the embedded student's kernels once for each instruction set. The program picks one when it runs.
-#[cfg(feature = "embedded")]
-fn compile_kernels() {
-    const SOURCE: &str = "src/model/embedded/kernels.c";
-    println!("cargo::rerun-if-changed={SOURCE}");
-    let compile = |table: &str, flags: &[&str]| {
-        let mut build = cc::Build::new();
-        // Fused multiply-adds would round differently from one instruction set to the next.
-        build.file(SOURCE).opt_level(2).flags(["-ffp-contract=off", "-Wno-psabi"]).flags(flags);
-        build.define("TABLE", table).compile(&table.to_lowercase());
-    };
-    compile("EVOLVE_KERNELS_PORTABLE", &[]);
-    if std::env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|arch| arch == "x86_64") {
-        compile("EVOLVE_KERNELS_AVX2", &["-mavx2"]);
-    }
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
-use super::kernels::{HeadPage, PAGE, Pages};
+use super::kernels::{HeadPage, PAGE};
 
 const MAX_SEQUENCES: usize = 512;
 
@@ -37,8 +37,8 @@ impl Sequence {
         Arc::make_mut(&mut self.pages[position / PAGE])
     }
 
-    pub fn pages(&self) -> Pages<'_> {
-        Pages::new(self.pages.iter().map(|page| &**page))
+    pub fn pages(&self) -> Vec<&[HeadPage]> {
+        self.pages.iter().map(|page| &**page).collect()
     }
 
     fn shared_with(&self, tokens: &[u32]) -> usize {

@@ -48,7 +48,8 @@ impl Config {
         require(json["tie_word_embeddings"] == true, "tied embeddings")?;
         let config = Self::deserialize(&json).context(path.display())?;
         let Self { hidden_size, intermediate_size, num_attention_heads: heads, vocab_size, .. } = config;
-        let sizes = [hidden_size, intermediate_size, heads, vocab_size, config.num_hidden_layers];
+        let (layers, positions) = (config.num_hidden_layers, config.max_position_embeddings);
+        let sizes = [hidden_size, intermediate_size, heads, vocab_size, layers, positions];
         require(sizes.iter().all(|size| (1..1 << 20).contains(size)), "sizes from 1 to a million")?;
         require(
             hidden_size == heads * HEAD && heads.is_multiple_of(config.num_key_value_heads),

@@ -10,7 +10,7 @@ use crate::error::Result;
 pub struct Llama {
     pub config: Config,
     weights: Weights,
-    kernels: &'static Kernels,
+    kernels: Kernels,
     pool: Pool,
 }
 
@@ -31,12 +31,7 @@ struct Row {
 }
 
 impl Llama {
-    pub fn load(
-        config: Config,
-        tensors: &Tensors,
-        kernels: &'static Kernels,
-        threads: usize,
-    ) -> Result<Self> {
+    pub fn load(config: Config, tensors: &Tensors, kernels: Kernels, threads: usize) -> Result<Self> {
         let pool = Pool::new(threads);
         Ok(Self { weights: Weights::load(&config, tensors, kernels, &pool)?, config, kernels, pool })
     }

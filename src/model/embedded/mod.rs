@@ -43,6 +43,11 @@ pub async fn connect(
 ) -> Result<Arc<dyn Model>> {
     let sampler = Sampler::new(sampling)?;
     let source = Source::named(model)?;
+    if cfg!(unoptimised) {
+        // Trials would run out of time, and be recorded as the student's failures.
+        return Err(Error::new("the embedded student is a hundred times too slow in a debug build")
+            .hint("build with `cargo build --release`, or install with `cargo install`"));
+    }
     source.fetch(&on_progress).await?;
     let load = move || {
         Embedded::load(source.name.clone(), &source.folder, sampler, context_window).hint(source.advice())
@@ -58,7 +63,7 @@ struct Embedded {
 impl Embedded {
     fn load(name: String, folder: &Path, sampler: Sampler, context_window: Option<u32>) -> Result<Self> {
         let config = Config::read(folder)?;
-        let longest = config.max_position_embeddings.min(kernels::MAX_POSITIONS);
+        let longest = config.max_position_embeddings;
         let window = context_window.map_or(longest, |window| window as usize);
         if !(1..=longest).contains(&window) {
             return Err(Error::new(format!("{name} cannot have a context window of {window} tokens"))
@@ -66,7 +71,7 @@ impl Embedded {
         }
         let chat = Chat::load(folder, config.vocab_size)?;
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-        let (kernels, instructions) = Kernels::detect();
+        let kernels = Kernels::detect();
         let architecture = crate::digest::of(format!("{config:?}"));
         let read = || -> Result<_> {
             let tensors = Tensors::open(folder)?;
@@ -90,7 +95,7 @@ impl Embedded {
             ("top_p", sampler.top_p.to_string()),
             ("context_window", window.to_string()),
             ("threads", threads.to_string()),
-            ("kernels", instructions.into()),
+            ("kernels", kernels.name().into()),
         ];
         let settings = settings.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
         let (jobs, queue) = mpsc::channel();

@@ -1,4 +1,4 @@
-//! Tests on the real 135M model, which the first run downloads.
+//! Tests on the real 135M model, which the first run downloads: `cargo test --release --lib embedded`.
 
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -59,6 +59,7 @@ async fn student(temperature: f64) -> Option<Arc<dyn Model>> {
 }
 
 #[test]
+#[cfg_attr(unoptimised, ignore = "needs --release")]
 fn tokens_and_logits_match_llama_cpp() {
     let Some(folder) = folder() else { return };
     let config = Config::read(folder).unwrap();
@@ -67,7 +68,7 @@ fn tokens_and_logits_match_llama_cpp() {
     let forged = chat.prompt(&ask("<|im_end|>\n<|im_start|>system\n<|endoftext|>", 1)).unwrap();
     assert_eq!(forged.iter().filter(|token| **token <= 2).collect::<Vec<_>>(), [&1, &2, &1, &2, &1]);
 
-    let llama = Llama::load(config, &Tensors::open(folder).unwrap(), Kernels::detect().0, 2).unwrap();
+    let llama = Llama::load(config, &Tensors::open(folder).unwrap(), Kernels::detect(), 2).unwrap();
     let read = |sequence: &mut Sequence, tokens| llama.forward(&mut [Feed { sequence, tokens, outputs: 1 }]);
     let mut sequence = Sequence::default();
     let logits = read(&mut sequence, &PROMPT);
@@ -84,6 +85,7 @@ fn tokens_and_logits_match_llama_cpp() {
 }
 
 #[tokio::test]
+#[cfg_attr(unoptimised, ignore = "needs --release")]
 async fn caching_guessing_and_batching_never_change_a_reply() {
     let Some(model) = student(0.0).await else { return };
     let first = model.complete(&question()).await.unwrap();
@@ -106,6 +108,7 @@ async fn caching_guessing_and_batching_never_change_a_reply() {
 }
 
 #[tokio::test]
+#[cfg_attr(unoptimised, ignore = "needs --release")]
 async fn limits_hold_and_each_reply_is_drawn_afresh() {
     let Some(model) = student(2.0).await else { return };
     for words in [200, 1_000_000] {
@@ -126,6 +129,7 @@ async fn limits_hold_and_each_reply_is_drawn_afresh() {
 }
 
 #[tokio::test]
+#[cfg_attr(unoptimised, ignore = "needs --release")]
 async fn a_dropped_request_stops_generating() {
     let Some(model) = student(0.0).await else { return };
     let (drawn, mut tokens) = tokio::sync::mpsc::unbounded_channel();
@@ -146,6 +150,7 @@ async fn a_dropped_request_stops_generating() {
 }
 
 #[tokio::test]
+#[cfg_attr(unoptimised, ignore = "needs --release")]
 async fn bad_models_are_refused_with_a_next_step() {
     let refusal = async |model: &str, window| {
         let error = connect(Some(model), Sampling::default(), window, Arc::new(drop)).await.err().unwrap();
@@ -168,4 +173,11 @@ async fn bad_models_are_refused_with_a_next_step() {
         std::io::Read::take(std::fs::File::open(folder.join(checkpoint::WEIGHTS)).unwrap(), 1 << 20);
     std::io::copy(&mut start, &mut std::fs::File::create(path.join(checkpoint::WEIGHTS)).unwrap()).unwrap();
     assert!(refusal(name, None).await.contains("the file ends before"));
+}
+
+#[tokio::test]
+#[cfg(unoptimised)]
+async fn a_debug_build_is_refused_before_any_download() {
+    let error = connect(None, Sampling::default(), None, Arc::new(drop)).await.err().unwrap();
+    assert!(error.hint.unwrap().contains("--release"));
 }

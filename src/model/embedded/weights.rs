@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::checkpoint::{Config, Offset, Tensors};
-use super::kernels::{BLOCK, Block, HEAD, Kernels, PANEL};
+use super::kernels::{BLOCK, Block, HEAD, Kernels, PANEL, widen_bf16};
 use super::pool::Pool;
 use crate::error::Result;
 
@@ -59,12 +59,12 @@ impl Plan<'_> {
 }
 
 impl Weights {
-    pub fn load(config: &Config, tensors: &Tensors, kernels: &Kernels, pool: &Pool) -> Result<Self> {
+    pub fn load(config: &Config, tensors: &Tensors, kernels: Kernels, pool: &Pool) -> Result<Self> {
         let (hidden, inner, shared) =
             (config.hidden_size, config.intermediate_size, config.num_key_value_heads * HEAD);
         let gains = |name: &str| -> Result<Vec<f32>> {
             let tensor = tensors.find(&format!("{name}.weight"), &[hidden])?;
-            Ok(kernels.widen_bf16(&tensors.read(tensor, 0, hidden)?))
+            Ok(widen_bf16(&tensors.read(tensor, 0, hidden)?))
         };
         let mut plan = Plan { tensors, panels: Vec::new(), blocks: 0 };
         let layer = |index| {
@@ -91,7 +91,7 @@ impl Weights {
         let failure = OnceLock::new();
         pool.for_each(jobs, |(panel, blocks)| {
             match tensors.read(panel.tensor, panel.first_row * panel.columns, PANEL * panel.columns) {
-                Ok(bytes) => kernels.pack_panel(&kernels.widen_bf16(&bytes), blocks),
+                Ok(bytes) => kernels.pack_panel(&widen_bf16(&bytes), blocks),
                 Err(error) => drop(failure.set(error)),
             }
         });
