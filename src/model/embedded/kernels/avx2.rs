@@ -31,10 +31,10 @@ impl Avx2 {
     pub fn multiply_tile<const TOKENS: usize>(
         self,
         panel: &[Block],
-        tokens: [&[Steps]; TOKENS],
+        tile: &[[Steps; TOKENS]],
     ) -> [Strip; TOKENS] {
         // SAFETY: `self` proves AVX2.
-        unsafe { multiply_tile(panel, tokens) }
+        unsafe { multiply_tile(panel, tile) }
     }
 
     #[inline(always)]
@@ -73,22 +73,21 @@ fn vectorised<T>(work: impl FnOnce() -> T) -> T {
 }
 
 #[target_feature(enable = "avx2")]
-fn multiply_tile<const TOKENS: usize>(panel: &[Block], tokens: [&[Steps]; TOKENS]) -> [Strip; TOKENS] {
-    for steps in tokens {
-        assert!(steps.len() == panel.len());
-    }
+fn multiply_tile<const TOKENS: usize>(panel: &[Block], tile: &[[Steps; TOKENS]]) -> [Strip; TOKENS] {
     let mut sums = [[_mm256_setzero_ps(); 2]; TOKENS];
-    for (at, block) in panel.iter().enumerate() {
+    // The sums do not fit in registers. This gives them an aligned place, which a spill would not have.
+    std::hint::black_box(&mut sums);
+    for (block, steps) in panel.iter().zip(tile) {
         let ahead = std::ptr::from_ref(block).wrapping_add(PREFETCH).cast::<i8>();
-        for offset in (0..size_of::<Block>()).step_by(64) {
-            _mm_prefetch::<_MM_HINT_T0>(ahead.wrapping_add(offset));
-        }
         let mut dots = [[_mm256_setzero_si256(); 2]; TOKENS];
         unrolled!(pair in [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15] {
+            if pair % 2 == 0 {
+                _mm_prefetch::<_MM_HINT_T0>(ahead.wrapping_add(pair * size_of::<Block>() / 16));
+            }
             let [low, high] = cast!(block.pairs[pair], [[i8; 2]; 16] => [__m128i; 2]);
             let (low, high) = (_mm256_cvtepi8_epi16(low), _mm256_cvtepi8_epi16(high));
             for token in 0..TOKENS {
-                let inputs = _mm256_set1_epi32(cast!(tokens[token][at].as_chunks().0[pair], [i16; 2] => i32));
+                let inputs = _mm256_set1_epi32(cast!(steps[token].as_chunks().0[pair], [i16; 2] => i32));
                 dots[token][0] = add_in_order(dots[token][0], _mm256_madd_epi16(low, inputs));
                 dots[token][1] = add_in_order(dots[token][1], _mm256_madd_epi16(high, inputs));
             }

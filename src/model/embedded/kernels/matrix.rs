@@ -26,6 +26,7 @@ pub type Steps = [i16; BLOCK];
 
 /// One row per token, each with its own scale.
 pub struct Activations {
+    /// In the order of reading: by tile of tokens, then block, then token.
     steps: Vec<Steps>,
     scales: Vec<f32>,
 }
@@ -62,16 +63,21 @@ impl Kernels {
     pub fn activations<T: Send>(
         self,
         pool: &Pool,
-        inputs: impl ExactSizeIterator<Item = T> + Send,
+        mut inputs: impl ExactSizeIterator<Item = T> + Send,
         width: usize,
         make: impl Fn(T, &mut [f32]) + Sync,
     ) -> Activations {
         let blocks = width / BLOCK;
         let (mut steps, mut scales) = (vec![[0; BLOCK]; inputs.len() * blocks], vec![0.0; inputs.len()]);
-        pool.for_each(inputs.zip(steps.chunks_mut(blocks)).zip(&mut scales), |((input, steps), scale)| {
-            let mut row = vec![0.0; width];
-            make(input, &mut row);
-            *scale = self.quantise(&row, steps.as_flattened_mut());
+        let tiles = steps.chunks_mut(TILE * blocks).zip(scales.chunks_mut(TILE));
+        let jobs = tiles.map(|tile| (Vec::from_iter(inputs.by_ref().take(TILE)), tile));
+        pool.for_each(jobs, |(inputs, (tile, scales))| {
+            let (mut row, mut steps) = (vec![0.0; width], vec![[0; BLOCK]; blocks]);
+            for (token, input) in inputs.into_iter().enumerate() {
+                make(input, &mut row);
+                scales[token] = self.quantise(&row, steps.as_flattened_mut());
+                tile.chunks_mut(scales.len()).zip(&steps).for_each(|(to, steps)| to[token] = *steps);
+            }
         });
         Activations { steps, scales }
     }
@@ -97,14 +103,13 @@ impl Kernels {
     /// Calls `found` with each token's index and its sums.
     fn multiply_panel(self, panel: &[Block], steps: &[Steps], found: impl Fn(usize, &Strip)) {
         for (steps, first) in steps.chunks(TILE * panel.len()).zip((0..).step_by(TILE)) {
-            let row = |token: usize| &steps[token * panel.len()..][..panel.len()];
             let hand_over = |sums: &[Strip]| sums.iter().zip(first..).for_each(|(sums, at)| found(at, sums));
             match steps.len() / panel.len() {
-                1 => hand_over(&self.multiply_tile::<1>(panel, std::array::from_fn(row))),
-                2 => hand_over(&self.multiply_tile::<2>(panel, std::array::from_fn(row))),
-                3 => hand_over(&self.multiply_tile::<3>(panel, std::array::from_fn(row))),
-                4 => hand_over(&self.multiply_tile::<4>(panel, std::array::from_fn(row))),
-                _ => hand_over(&self.multiply_tile::<TILE>(panel, std::array::from_fn(row))),
+                1 => hand_over(&self.multiply_tile::<1>(panel, steps.as_chunks().0)),
+                2 => hand_over(&self.multiply_tile::<2>(panel, steps.as_chunks().0)),
+                3 => hand_over(&self.multiply_tile::<3>(panel, steps.as_chunks().0)),
+                4 => hand_over(&self.multiply_tile::<4>(panel, steps.as_chunks().0)),
+                _ => hand_over(&self.multiply_tile::<TILE>(panel, steps.as_chunks().0)),
             }
         }
     }

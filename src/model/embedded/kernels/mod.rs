@@ -58,12 +58,14 @@ impl Kernels {
     fn multiply_tile<const TOKENS: usize>(
         self,
         panel: &[Block],
-        tokens: [&[matrix::Steps]; TOKENS],
+        tile: &[[matrix::Steps; TOKENS]],
     ) -> [Strip; TOKENS] {
         match self {
-            Self::Portable => tokens.map(|steps| portable::multiply(panel, steps)),
+            Self::Portable => {
+                std::array::from_fn(|token| portable::multiply(panel, tile.iter().map(|steps| &steps[token])))
+            }
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2(avx2) => avx2.multiply_tile(panel, tokens),
+            Self::Avx2(avx2) => avx2.multiply_tile(panel, tile),
         }
     }
 

@@ -4,7 +4,7 @@ use super::Strip;
 use super::matrix::{Block, PANEL, Steps};
 use super::rows::from_bf16;
 
-pub fn multiply(panel: &[Block], steps: &[Steps]) -> Strip {
+pub fn multiply<'a>(panel: &[Block], steps: impl Iterator<Item = &'a Steps>) -> Strip {
     let mut sums = [0.0; PANEL];
     for (block, steps) in panel.iter().zip(steps) {
         // Even and odd columns are summed apart, which keeps the loop in the order of memory.
