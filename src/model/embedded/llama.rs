@@ -40,7 +40,7 @@ impl Llama {
     pub fn forward(&self, feeds: &mut [Feed]) -> Vec<f32> {
         let Self { config, weights, kernels, pool } = self;
         let (hidden, inner) = (config.hidden_size, config.intermediate_size);
-        let rows = self.append(feeds);
+        let mut rows = self.append(feeds);
         let mut stream = vec![0.0; rows.len() * hidden];
         for (&token, row) in feeds.iter().flat_map(|feed| feed.tokens).zip(stream.chunks_mut(hidden)) {
             kernels::unpack_row(&weights.blocks[weights.embeddings.clone()], token as usize, row);
@@ -55,9 +55,19 @@ impl Llama {
                 &self.normed(&stream, &layer.attention_norm),
                 &mut projected,
             );
+            self.store(index, &rows, feeds, &mut projected);
+            if index + 1 == weights.layers.len() {
+                // The cache has all that it needs. What remains serves only the logits.
+                (stream, projected) = (needing_logits(&stream, &rows), needing_logits(&projected, &rows));
+                rows.retain(|row| row.needs_logits);
+                gate_up.truncate(rows.len() * 2 * inner);
+                if rows.is_empty() {
+                    return Vec::new();
+                }
+            }
             self.add_product(
                 &layer.attention_output,
-                &self.attend(index, &rows, feeds, &mut projected),
+                &self.attend(index, &rows, feeds, &projected),
                 &mut stream,
             );
 
@@ -68,12 +78,8 @@ impl Llama {
             self.add_product(&layer.down, &gated, &mut stream);
         }
 
-        let wanted = stream.chunks(hidden).zip(&rows).filter(|(_, row)| row.needs_logits);
-        let wanted: Vec<f32> = wanted.flat_map(|(state, _)| state).copied().collect();
-        let mut logits = vec![0.0; wanted.len() / hidden * config.vocab_size];
-        if !wanted.is_empty() {
-            self.add_product(&weights.embeddings, &self.normed(&wanted, &weights.final_norm), &mut logits);
-        }
+        let mut logits = vec![0.0; rows.len() * config.vocab_size];
+        self.add_product(&weights.embeddings, &self.normed(&stream, &weights.final_norm), &mut logits);
         logits
     }
 
@@ -105,8 +111,8 @@ impl Llama {
         self.kernels.multiply(&self.pool, &self.weights.blocks[matrix.clone()], x, out);
     }
 
-    /// Stores each row's key and value, then attends over its sequence up to itself.
-    fn attend(&self, layer: usize, rows: &[Row], feeds: &mut [Feed], projected: &mut [f32]) -> Activations {
+    /// Turns each row's queries and keys to its position, and stores its keys and values.
+    fn store(&self, layer: usize, rows: &[Row], feeds: &mut [Feed], projected: &mut [f32]) {
         let (hidden, heads) = (self.config.hidden_size, self.config.num_key_value_heads);
         let width = projected.len() / rows.len();
         for (row, projected) in rows.iter().zip(projected.chunks_mut(width)) {
@@ -119,7 +125,12 @@ impl Llama {
                 self.kernels.store(page, row.position % PAGE, key, value);
             }
         }
+    }
 
+    /// Attends from each row over its sequence up to itself.
+    fn attend(&self, layer: usize, rows: &[Row], feeds: &[Feed], projected: &[f32]) -> Activations {
+        let (hidden, heads) = (self.config.hidden_size, self.config.num_key_value_heads);
+        let width = projected.len() / rows.len();
         let pages: Vec<_> = feeds.iter().map(|feed| feed.sequence.pages()).collect();
         let group = hidden / heads;
         let mut attended = vec![0.0; rows.len() * hidden];
@@ -130,6 +141,12 @@ impl Llama {
         });
         self.kernels.activations(&self.pool, attended.chunks(hidden), hidden, |x, out| out.copy_from_slice(x))
     }
+}
+
+/// The rows of `values` whose tokens need logits.
+fn needing_logits(values: &[f32], rows: &[Row]) -> Vec<f32> {
+    let wanted = values.chunks(values.len() / rows.len()).zip(rows).filter(|(_, row)| row.needs_logits);
+    wanted.flat_map(|(values, _)| values).copied().collect()
 }
 
 fn rotate(head: &mut [f32], rotation: &[(f32, f32); HEAD / 2]) {

@@ -88,8 +88,9 @@ fn multiply_tile<const TOKENS: usize>(panel: &[Block], tile: &[[Steps; TOKENS]])
             let (low, high) = (_mm256_cvtepi8_epi16(low), _mm256_cvtepi8_epi16(high));
             for token in 0..TOKENS {
                 let inputs = _mm256_set1_epi32(cast!(steps[token].as_chunks().0[pair], [i16; 2] => i32));
-                dots[token][0] = add_in_order(dots[token][0], _mm256_madd_epi16(low, inputs));
-                dots[token][1] = add_in_order(dots[token][1], _mm256_madd_epi16(high, inputs));
+                let terms = [_mm256_madd_epi16(low, inputs), _mm256_madd_epi16(high, inputs)];
+                dots[token][1] = add_in_order(dots[token][1], terms[1]);
+                dots[token][0] = add_in_order(dots[token][0], terms[0]);
             }
         });
         for (half, scales) in cast!(block.bf16_scales, [u16; 16] => [__m128i; 2]).into_iter().enumerate() {
