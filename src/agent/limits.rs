@@ -51,7 +51,7 @@ impl Meter {
         self.turns += 1;
         self.tokens += reply.usage.output_tokens;
         self.cut_off = reply.finish == Finish::Length && reply.message.calls.is_empty();
-        self.charge(Duration::from_millis(reply.timing.prefill_ms + reply.timing.decode_ms));
+        self.charge(reply.timing.working());
     }
 
     pub fn time_left(&self) -> Duration {

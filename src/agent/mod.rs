@@ -2,6 +2,7 @@
 
 pub mod atif;
 mod calls;
+mod dry_run;
 mod job;
 mod limits;
 mod native;
@@ -12,6 +13,7 @@ mod session;
 mod step;
 mod tools;
 
+pub use dry_run::{DryRun, Parting};
 pub use job::{Job, Outcome, RigFault};
 pub use limits::Limits;
 pub use native::run;

@@ -10,9 +10,7 @@ use crate::model::{Message, Reply, Request};
 
 /// Runs one trial's agent. The first step recorded is `Loaded` and the last is `End`, whatever happens.
 pub async fn run(job: Job<'_>, record: &mut (dyn FnMut(Step) + Send)) -> Outcome {
-    let outcome = Session::new(job, record).run().await.map_or_else(|outcome| *outcome, Outcome::from);
-    record(Step::End { ending: outcome.ending });
-    outcome
+    Session::new(job, record).run_to_end().await
 }
 
 /// The messages that begin the first turn.
@@ -22,6 +20,12 @@ struct Opening {
 }
 
 impl Session<'_, '_> {
+    pub(super) async fn run_to_end(mut self) -> Outcome {
+        let outcome = self.run().await.map_or_else(|outcome| *outcome, Outcome::from);
+        (self.record)(Step::End { ending: outcome.ending });
+        outcome
+    }
+
     async fn run(&mut self) -> Flow<Ending> {
         self.load().await?;
         let mut opening = Some(self.open().await?);

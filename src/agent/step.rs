@@ -54,7 +54,11 @@ pub enum Step {
 }
 
 impl Step {
-    pub(super) fn loaded(harness: &Harness, blocks: Vec<String>) -> Self {
+    pub fn reply(&self) -> Option<&Reply> {
+        if let Self::Reply(reply) = self { Some(reply) } else { None }
+    }
+
+    pub(crate) fn loaded(harness: &Harness, blocks: Vec<String>) -> Self {
         Self::Loaded { harness: harness.digest_with_only(&blocks), blocks }
     }
 }

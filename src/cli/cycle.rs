@@ -3,17 +3,17 @@ use std::path::PathBuf;
 use super::Context;
 use super::context::{Selecting, Spending};
 use super::output::{Output, duration};
-use crate::cycle::{History, PhaseRun, Record, Request};
+use crate::cycle::{Effort, History, PhaseRun, Record, Request};
 use crate::error::Result;
 use crate::format::label;
 use crate::harness::Phase;
 
-const DEFAULT_CYCLES: u32 = 3;
+pub const DEFAULT_CYCLES: u32 = 3;
 
 /// Evolve the harness. First does any missing baseline, split and seal; resumes where it was stopped
 #[derive(clap::Args)]
 pub struct Args {
-    /// A changes the prompt and control logic
+    /// A changes the prompt and control logic, B the tools, C the memory
     #[arg(long)]
     phase: Phase,
     /// [default: 3]
@@ -43,12 +43,14 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         print_verdict(&context.out, &record);
     }
     let totals = session.runner.ledger.totals()?;
-    let best = History::read(&session.project)?.best()?.name;
+    let history = History::read(&session.project)?;
+    let best = history.best()?.name;
     context.out.text(format!(
         "\nBest harness: {best}. The project has used {} trials and {} of student time.",
         totals.trials,
         duration(totals.student_seconds)
     ));
+    false_accept_risk(&history).inspect(|risk| context.out.text(risk));
     let next = if session.project.seal()?.is_some_and(|seal| seal.opening.is_none()) {
         "`evolve test open` when you are done"
     } else {
@@ -56,6 +58,19 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     };
     context.out.text(format!("Next: `evolve lineage`, more cycles, or {next}."));
     Ok(())
+}
+
+/// Alpha is spent anew on each candidate. They share parents, so only the sum is a sound bound.
+pub fn false_accept_risk(history: &History) -> Option<String> {
+    history.accepted().next()?;
+    let records = history.entries.iter().map(|entry| &entry.record);
+    let alphas: Vec<f64> =
+        records.filter(|record| val_evidence(record).is_some()).map(|record| record.gate.alpha).collect();
+    let risk = match alphas.iter().sum::<f64>() {
+        risk @ ..1.0 => format!("the chance of a false accept is at most {:.0}%", risk * 100.0),
+        risk => format!("up to {risk:.1} false accepts are to be expected"),
+    };
+    Some(format!("Candidates tested on Val: {}, so {risk}. Only Test measures the lift.", alphas.len()))
 }
 
 pub fn print_verdict(out: &Output, record: &Record) {
@@ -69,6 +84,18 @@ pub fn print_verdict(out: &Output, record: &Record) {
             duration(record.student_seconds)
         ));
     }
+    let Effort { live, replayed, ties, .. } = record.effort;
+    if replayed + ties > 0 {
+        let saved = duration((record.student_seconds_if_live - record.student_seconds).max(0.0));
+        out.text(format!(
+            "   Replay: {ties} ties, {replayed} begun from the parent's trial, {live} live; {saved} saved"
+        ));
+    }
+    record
+        .tokens
+        .iter()
+        .flat_map(|tokens| tokens.warnings())
+        .for_each(|warning| out.text(format!("   {warning}")));
 }
 
 pub fn outcome(record: &Record) -> String {

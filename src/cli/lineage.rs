@@ -1,5 +1,5 @@
 use super::Context;
-use super::cycle::{outcome, val_evidence};
+use super::cycle::{false_accept_risk, outcome, val_evidence};
 use crate::cycle::{Entry, History};
 use crate::digest::short;
 use crate::error::Result;
@@ -32,5 +32,6 @@ pub fn run(_: Args, context: &Context) -> Result<()> {
         out.text("* after Test was opened: it is no longer held out.");
     }
     out.text(format!("Best harness: {}.", history.best()?.name));
+    false_accept_risk(&history).inspect(|risk| out.text(risk));
     Ok(())
 }

@@ -10,6 +10,7 @@ mod export;
 mod init;
 mod lineage;
 mod output;
+mod plan;
 mod progress;
 mod proxy;
 mod run;
@@ -61,6 +62,7 @@ enum Command {
     Test(test::Command),
     Cycle(cycle::Args),
     Brief(brief::Args),
+    Plan(plan::Args),
     Status(status::Args),
     Lineage(lineage::Args),
     Show(show::Args),
@@ -109,6 +111,7 @@ async fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Test(command) => test::run(command, context).await,
         Command::Cycle(args) => cycle::run(args, context).await,
         Command::Brief(args) => brief::run(args, context).await,
+        Command::Plan(args) => plan::run(args, context),
         Command::Status(args) => status::run(args, context),
         Command::Lineage(args) => lineage::run(args, context),
         Command::Show(args) => show::run(args, context),

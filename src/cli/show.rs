@@ -97,7 +97,7 @@ fn list_trials(project: &Project, harness: &str, out: &Output) -> Result<()> {
     let (mut trials, seal) = (project.ledger()?.trials_of(harness)?, project.seal()?);
     trials.retain(|trial| !seal.as_ref().is_some_and(|seal| seal.hides(&trial.key.task)));
     trials.iter().for_each(|trial| out.record(trial));
-    let row = |Trial { id, key, status, ending, cost, .. }: &Trial| {
+    let row = |trial @ Trial { id, key, status, ending, .. }: &Trial| {
         [
             id.clone(),
             label(&key.purpose),
@@ -105,11 +105,12 @@ fn list_trials(project: &Project, harness: &str, out: &Output) -> Result<()> {
             key.attempt.to_string(),
             label(status),
             label(ending),
-            duration(cost.student_seconds()),
+            duration(trial.spent().student_seconds()),
+            trial.replay.as_ref().map_or("live".to_owned(), ToString::to_string),
         ]
     };
     out.table(
-        ["trial", "purpose", "task", "attempt", "status", "ending", "student time"],
+        ["trial", "purpose", "task", "attempt", "status", "ending", "student time", "source"],
         trials.iter().map(row),
     );
     Ok(())

@@ -78,7 +78,12 @@ fn heading(trial: &Trial) -> String {
         cost.usage.prompt_tokens,
         cost.usage.cached_tokens,
         cost.usage.output_tokens,
-        problems.map(|problem| format!("\nProblem: {problem}")).collect::<String>()
+        trial
+            .replay
+            .iter()
+            .map(|replay| format!("\nReplay: {replay}"))
+            .chain(problems.map(|problem| format!("\nProblem: {problem}")))
+            .collect::<String>()
     )
 }
 

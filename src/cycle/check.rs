@@ -53,13 +53,7 @@ pub async fn check_tasks(runner: &Runner, tasks: &[Arc<Task>]) -> Result<Vec<Che
         });
         for agent in [Controller::Oracle, Controller::Nop].into_iter().skip(usize::from(!task.has_solution()))
         {
-            let mut spec = Spec {
-                task: task.clone(),
-                harness: Harness::bare(),
-                agent,
-                purpose: Purpose::Check,
-                attempt: 1,
-            };
+            let mut spec = Spec { agent, ..runner.spec(task, &Harness::bare(), Purpose::Check, 1) };
             while runner.recorded(&spec).await?.is_some_and(|trial| problem(&trial).is_some()) {
                 spec.attempt += 1;
             }

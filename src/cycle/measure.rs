@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::dry_run::{differs_in, replaying};
 use super::{Session, TaskEvidence};
 use crate::agent::Ending;
 use crate::error::Result;
@@ -11,7 +12,7 @@ use crate::harness::Harness;
 use crate::split::Splits;
 use crate::stats::{Count, clearly_higher};
 use crate::task::Task;
-use crate::trial::{Controller, Purpose, Spec, Status, Trial};
+use crate::trial::{Controller, Purpose, Replaying, Spec, Status, Trial};
 
 pub(super) const INSTALL_TRIALS: usize = 2;
 
@@ -42,6 +43,7 @@ impl Contest<'_> {
             return early(rejection);
         }
 
+        let replaying = self.replaying(played).await?;
         let Session { project, runner, .. } = self.session;
         let (val, guards) =
             (project.tasks_named(&self.splits.val)?, project.tasks_named(&self.splits.guard)?);
@@ -69,7 +71,8 @@ impl Contest<'_> {
                     Side::Child => self.child,
                     Side::Bare => &bare,
                 };
-                runner.spec(task, harness, Purpose::Gate, slot.attempt)
+                let replaying = replaying.clone().filter(|_| slot.side == Side::Child);
+                Spec { replaying, ..runner.spec(task, harness, Purpose::Gate, slot.attempt) }
             };
             let trials = runner.run(&slots.iter().map(spec).collect::<Vec<_>>()).await?;
             for (slot, trial) in slots.into_iter().zip(trials) {
@@ -88,6 +91,15 @@ impl Contest<'_> {
             decision.rejection = self.passes_unaided(played).await?;
         }
         Ok(decision)
+    }
+
+    /// `played` holds only Dev trials so far, so nothing on Val decides how Val is replayed.
+    async fn replaying(&self, played: &Played) -> Result<Option<Replaying>> {
+        let Self { session, parent, child, .. } = *self;
+        let Some(replaying) = replaying(session, parent, child) else { return Ok(None) };
+        let known_to_act = differs_in(session, &played.child, child, parent).await?
+            || differs_in(session, &played.parent, parent, child).await?;
+        Ok(Some(Replaying { known_to_act, ..replaying }))
     }
 
     /// Two real trials, on the Dev tasks that were quickest for the parent. They count towards the child's
@@ -160,7 +172,7 @@ impl Contest<'_> {
 }
 
 fn outcome(trial: &Trial) -> Outcome {
-    match trial.status {
+    match trial.counted_status() {
         Status::Passed => Outcome::Passed,
         Status::Failed => Outcome::Failed,
         Status::Invalid => Outcome::Invalid,
@@ -191,7 +203,7 @@ impl Played {
                 ..TaskEvidence::default()
             });
             (if is_child { &mut evidence.child } else { &mut evidence.parent })
-                .push((trial.id.clone(), trial.status));
+                .push((trial.id.clone(), trial.counted_status()));
         }
         tasks.into_values().collect()
     }

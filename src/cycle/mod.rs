@@ -5,12 +5,15 @@
 
 mod briefing;
 mod check;
+mod costs;
 mod doctor;
+mod dry_run;
 mod export;
 mod history;
 mod holdout;
 mod measure;
 mod phase;
+mod plan;
 mod preflight;
 mod propose;
 mod record;
@@ -21,11 +24,13 @@ mod triage;
 
 pub use briefing::current_brief;
 pub use check::{Check, check_tasks};
+pub use costs::{Appetites, Effort};
 pub use doctor::{Finding, examine};
 pub use export::{export, exported_config};
 pub use history::{Entry, History, Named};
 pub use holdout::{Selection, make_splits, open_test, seal};
 pub use phase::{PhaseRun, Request};
+pub use plan::{Outlook, Plan, plan};
 pub use preflight::{PREFLIGHT_COMMAND, require_sound, serve_preflight};
 pub use record::{Record, TaskEvidence, Verdict};
 pub use session::Session;

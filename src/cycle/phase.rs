@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::briefing::{brief, dev_specs, recorded};
+use super::dry_run::replaying;
 use super::measure::{Contest, INSTALL_TRIALS, Played};
 use super::propose::{Proposed, Review, Teacher};
 use super::record::mark;
 use super::screen::{Candidate, Screen};
-use super::{History, Named, Record, Selection, Session, Verdict, holdout, require_sound};
+use super::{Appetites, Effort, History, Named, Record, Selection, Session, Verdict, holdout, require_sound};
 use crate::digest;
 use crate::error::{Error, Result};
 use crate::format::now;
@@ -15,7 +16,7 @@ use crate::gate::{Decision, Tally};
 use crate::harness::{Harness, Phase};
 use crate::split::{Seal, Splits};
 use crate::teacher::{Evidence, Prompts, TaskText};
-use crate::trial::{Budget, Cost, Purpose};
+use crate::trial::{Budget, Cost, Purpose, Trial};
 
 /// Names a run that has not ended, and the number of cycles archived before it.
 const UNFINISHED: &str = "unfinished run";
@@ -112,7 +113,12 @@ impl<'a> PhaseRun<'a> {
     async fn run_cycle(&mut self, parent: &Named) -> Result<()> {
         let Session { project, runner, archive, .. } = self.session;
         let (splits, cycle) = (&self.seal.splits, self.history.next_cycle(self.phase));
-        let dev = dev_specs(project, runner, splits, &parent.harness)?;
+        let mut dev = dev_specs(project, runner, splits, &parent.harness)?;
+        if let Some(entry) = self.history.entry(&parent.name) {
+            let earlier = self.history.resolve(&entry.record.parent)?.harness;
+            let replaying = replaying(self.session, &earlier, &parent.harness);
+            dev.iter_mut().for_each(|spec| spec.replaying = replaying.clone());
+        }
         let mut played = Played::default();
         let mut briefing = None;
         if let Teacher::File(_) = self.teacher {
@@ -127,7 +133,13 @@ impl<'a> PhaseRun<'a> {
 
         let Proposed { candidate, mut texts } = self
             .teacher
-            .propose(self.session, &self.screen, &self.history, &parent.harness, briefing.as_ref())
+            .propose(
+                self.session,
+                &self.screen,
+                &self.history,
+                (&parent.harness, &played.parent),
+                briefing.as_ref(),
+            )
             .await?;
         let Candidate { proposal, harness, refusal } = candidate;
         let mut decision = Decision { rejection: refusal, tally: Tally::default() };
@@ -172,7 +184,15 @@ impl<'a> PhaseRun<'a> {
             gate: project.config.gate.clone(),
             test_held_out: self.seal.opening.is_none(),
             trials: played.child.len(),
-            student_seconds: played.child.iter().map(|trial| trial.cost).sum::<Cost>().student_seconds(),
+            student_seconds: played.child.iter().map(Trial::spent).sum::<Cost>().student_seconds(),
+            student_seconds_if_live: played
+                .child
+                .iter()
+                .map(|trial| trial.cost)
+                .sum::<Cost>()
+                .student_seconds(),
+            effort: Effort::of(&played.child),
+            tokens: Appetites::of(&played),
             finished_at: now(),
         };
         let evidence = played.by_task(splits);

@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
+use super::dry_run::never_acts;
 use super::screen::{Candidate, Screen};
 use super::{History, Session};
 use crate::digest::{self, Hasher};
 use crate::error::Result;
 use crate::harness::{Harness, Phase};
 use crate::teacher::{Evidence, Library, Mark, Prompts, Proposal, Writer};
+use crate::trial::Trial;
 
 pub(super) enum Teacher {
     /// The user's own file, as the text of a reply.
@@ -56,7 +58,7 @@ impl Teacher {
         session: &Session,
         screen: &Screen<'_>,
         history: &History,
-        parent: &Harness,
+        (parent, dev): (&Harness, &[Trial]),
         briefing: Option<&(Evidence, String)>,
     ) -> Result<Proposed> {
         let mut texts: Vec<_> =
@@ -69,7 +71,15 @@ impl Teacher {
             (Self::Writer(writer), Some((_, brief))) => ask(session, writer, history, brief).await?,
             (_, None) => unreachable!("only a file needs no brief"),
         };
-        let mut candidate = screen.candidate(&reply, parent).await?;
+        let screened = async |reply: &str| -> Result<Candidate> {
+            let mut candidate = screen.candidate(reply, parent).await?;
+            // The user's own file may be meant for something that Dev does not show.
+            if let (Some(child), None, Some(_)) = (&candidate.harness, &candidate.refusal, briefing) {
+                candidate.refusal = never_acts(session, dev, parent, child).await?;
+            }
+            Ok(candidate)
+        };
+        let mut candidate = screened(&reply).await?;
         if let (Self::Writer(writer), Some((_, brief))) = (self, briefing) {
             let chances = session.project.config.teacher.corrections;
             for chance in 1..=chances {
@@ -78,7 +88,7 @@ impl Teacher {
                 let prompt = Prompts::correction(brief, &reply, &refusal.detail, chances + 1 - chance);
                 reply = ask(session, writer, history, &prompt).await?;
                 texts.push((format!("correction-{chance}.md"), prompt));
-                candidate = screen.candidate(&reply, parent).await?;
+                candidate = screened(&reply).await?;
             }
         }
         texts.push(("proposal.md".to_owned(), reply));

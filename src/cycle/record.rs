@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Appetites, Effort};
 use crate::format::Stored;
 use crate::gate::{GateConfig, Reason, Tally};
 use crate::harness::Phase;
@@ -42,7 +43,12 @@ pub struct Record {
     pub test_held_out: bool,
     /// The candidate's own trials.
     pub trials: usize,
+    /// What they took of the student's time, and would have taken with no replay.
     pub student_seconds: f64,
+    pub student_seconds_if_live: f64,
+    pub effort: Effort,
+    /// `None` for a candidate that never met its parent on Val.
+    pub tokens: Option<Appetites>,
     pub finished_at: String,
 }
 

@@ -25,8 +25,8 @@ const LEAST_ALPHA: f64 = 0.001;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Rule {
-    #[default]
     Fixed,
+    #[default]
     Sequential,
 }
 
@@ -37,11 +37,13 @@ pub struct GateConfig {
     pub alpha: f64,
     /// Whether the fixed rule skips the trials that cannot change its verdict.
     pub stop_early: bool,
+    /// Whether a candidate's trials start from its parent's.
+    pub replay: bool,
 }
 
 impl Default for GateConfig {
     fn default() -> Self {
-        Self { rule: Rule::default(), alpha: 0.15, stop_early: true }
+        Self { rule: Rule::default(), alpha: 0.15, stop_early: true, replay: true }
     }
 }
 

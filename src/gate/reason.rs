@@ -17,6 +17,8 @@ pub enum Reason {
     LiftedText,
     /// The parent already has this very file.
     NoChange,
+    /// It would have done nothing in any recorded Dev trial.
+    NeverActs,
     Threw,
     EndlessLoop,
     OutOfMemory,
@@ -34,7 +36,7 @@ impl Reason {
 
     /// Whether the block itself could not be put to work, as opposed to being measured and found wanting.
     pub fn failed_to_install(self) -> bool {
-        self != Self::GamesVerifier && !self.comes_from_val()
+        !matches!(self, Self::GamesVerifier | Self::NeverActs) && !self.comes_from_val()
     }
 
     /// Whether the candidate got as far as a decision on Val.

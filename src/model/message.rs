@@ -120,6 +120,13 @@ pub struct Timing {
     pub decode_ms: u64,
 }
 
+impl Timing {
+    /// The model's own time.
+    pub fn working(&self) -> Duration {
+        Duration::from_millis(self.prefill_ms + self.decode_ms)
+    }
+}
+
 impl std::ops::AddAssign for Timing {
     fn add_assign(&mut self, other: Self) {
         self.queue_ms += other.queue_ms;

@@ -3,28 +3,84 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use tokio::sync::SemaphorePermit;
-
+use super::replay::{Player, Source};
+use super::turn::Turn;
 use super::verify::{self, Outcome, Steps, Verification};
-use super::{Controller, Cost, Key, Rig, Spec, Status, Symptoms, Trace, Trial, Work};
+use super::{Controller, Cost, Key, Ledger, Rig, Spec, Status, Symptoms, Trace, Trial, Work};
 use crate::agent::{Ending, Step};
 use crate::digest;
 use crate::error::{Error, Result};
 use crate::format::now;
+use crate::model::Model;
 use crate::sandbox::{Sandbox, SandboxError};
 use crate::task::Task;
 
-/// The sandbox starts while `turn` is awaited, and the turn is given back before the last verifier runs, so the
-/// student waits for neither. An error means that the run must stop, and that there is no trial to keep.
-pub(super) async fn attempt(
-    rig: &Rig,
-    spec: &Spec,
-    key: &Key,
-    retry: u32,
-    turn: impl Future<Output = Result<SemaphorePermit<'_>>>,
-) -> Result<(Trial, Trace)> {
-    let (turn, (sandbox, start_ms)) = tokio::join!(turn, timed(rig.sandboxes.start(&spec.task.environment)));
-    let mut trial = Trial {
+pub(super) struct Attempt<'a> {
+    pub rig: &'a Rig,
+    pub ledger: &'a Ledger,
+    pub spec: &'a Spec,
+    /// The parent's trial, if this one is replayed from it.
+    pub source: Option<&'a Source>,
+}
+
+impl Attempt<'_> {
+    /// The sandbox starts while the turn is awaited, and the turn is given back before the last verifier runs, so
+    /// the student waits for neither. An error means that the run must stop, and that there is no trial to keep.
+    pub async fn run(&self, key: &Key, retry: u32, turn: &Turn<'_>) -> Result<(Trial, Trace)> {
+        let Self { rig, ledger, spec, source } = *self;
+        let (mut trial, mut trace) = (unstarted(spec, key, retry), Trace::default());
+        if let Some(source) = source.filter(|source| source.needs_no_sandbox()) {
+            trace = source.tie(&mut trial, &spec.harness);
+            return Ok((trial, trace));
+        }
+        let player = Player::new(rig.model(spec.agent).await?, turn, source.map(|source| &source.trace));
+        // A replay takes its turn only when it goes live.
+        let first_turn = async { if source.is_none() { turn.take().await } else { Ok(()) } };
+        let (taken, (sandbox, start_ms)) =
+            tokio::join!(first_turn, timed(rig.sandboxes.start(&spec.task.environment)));
+        trial.started_at = now();
+        match sandbox {
+            Ok(sandbox) => {
+                let work = async {
+                    taken?;
+                    let mut steps = Steps::new(&*sandbox, &spec.task);
+                    while let Some(step) = steps.begin().await {
+                        act(self, &step, (&*sandbox, &player), &mut trial, &mut trace).await?;
+                        if steps.is_last() {
+                            turn.give_back().await;
+                        }
+                        let played = player.played().await;
+                        let is_tie = steps.is_last() && source.is_some_and(|source| source.is_tie(played));
+                        if is_tie || trial.status == Status::Invalid || trial.ending == Ending::KilledSandbox
+                        {
+                            return Ok(());
+                        }
+                        trial.cost.verify_ms += timed(steps.verify()).await.1;
+                    }
+                    judge(rig, steps.finish(), &mut trial, &mut trace);
+                    Ok::<_, Error>(())
+                };
+                let (worked, work_ms) = timed(work).await;
+                turn.give_back().await;
+                sandbox.stop().await;
+                worked?;
+                trial.cost.wall_ms = start_ms + work_ms;
+            }
+            Err(error) => {
+                taken?;
+                invalidate(&mut trial, &error.into());
+            }
+        }
+        trace.requests = player.tape().await;
+        if let Some(source) = source {
+            source.finish((rig, ledger), spec, player.played().await, (&mut trial, &mut trace)).await?;
+        }
+        Ok((trial, trace))
+    }
+}
+
+fn unstarted(spec: &Spec, key: &Key, retry: u32) -> Trial {
+    Trial {
         id: digest::of(format!("{} {retry}", key.digest()))[..12].to_owned(),
         key: key.clone(),
         retry,
@@ -37,45 +93,17 @@ pub(super) async fn attempt(
         tampered: false,
         blocks: BTreeMap::new(),
         cost: Cost::default(),
+        replay: None,
         symptoms: Symptoms::default(),
         started_at: now(),
-    };
-    let mut trace = Trace::default();
-    match sandbox {
-        Ok(sandbox) => {
-            let work = async {
-                let mut turn = Some(turn?);
-                let mut steps = Steps::new(&*sandbox, &spec.task);
-                while let Some(step) = steps.begin().await {
-                    act(rig, spec, &step, &*sandbox, &mut trial, &mut trace).await?;
-                    drop(turn.take_if(|_| steps.is_last()));
-                    if trial.status == Status::Invalid || trial.ending == Ending::KilledSandbox {
-                        return Ok(());
-                    }
-                    trial.cost.verify_ms += timed(steps.verify()).await.1;
-                }
-                judge(rig, steps.finish(), &mut trial, &mut trace);
-                Ok::<_, Error>(())
-            };
-            let (worked, work_ms) = timed(work).await;
-            sandbox.stop().await;
-            worked?;
-            trial.cost.wall_ms = start_ms + work_ms;
-        }
-        Err(error) => {
-            drop(turn?);
-            invalidate(&mut trial, &error.into());
-        }
     }
-    Ok((trial, trace))
 }
 
 /// Works on one step of the task, and adds to what the earlier steps recorded.
 async fn act(
-    rig: &Rig,
-    spec: &Spec,
+    Attempt { rig, spec, .. }: &Attempt<'_>,
     task: &Task,
-    sandbox: &dyn Sandbox,
+    (sandbox, model): (&dyn Sandbox, &dyn Model),
     trial: &mut Trial,
     trace: &mut Trace,
 ) -> Result<()> {
@@ -95,7 +123,11 @@ async fn act(
     }
     let limits = rig.limits(task.agent_timeout);
     let (outcome, steps) = rig
-        .act(*agent, Work { name: &task.id, instruction: &task.instruction, harness, sandbox, limits })
+        .act_with(
+            *agent,
+            model,
+            Work { name: &task.id, instruction: &task.instruction, harness, sandbox, limits },
+        )
         .await?;
     trial.ending = outcome.ending;
     trial.block_fault = trial.block_fault.take().or(outcome.block_fault);

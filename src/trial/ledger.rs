@@ -123,11 +123,12 @@ impl Ledger {
                     key.task,
                     key.harness,
                     key.conditions,
-                    conditions.student_digest(),
+                    // Only live trials say how long a trial takes.
+                    if trial.replay.is_none() { conditions.student_digest() } else { String::new() },
                     label(&key.purpose),
                     label(&trial.status),
-                    (trial.cost.student_seconds() * 1000.0).round() as i64,
-                    trial.cost.wall_ms as i64,
+                    (trial.spent().student_seconds() * 1000.0).round() as i64,
+                    trial.spent().wall_ms as i64,
                     serde_json::to_string(trial)?,
                 ],
             )?;
@@ -176,14 +177,11 @@ impl Ledger {
         self.records(query, [harness, &label(&purpose), task])
     }
 
-    /// The mean seconds of a valid trial with this student and these limits, in any sandbox.
-    pub(super) fn mean_seconds(&self, conditions: &Conditions) -> Result<Option<f64>> {
+    /// The mean seconds of a valid live trial with this student and these limits, in any sandbox.
+    pub fn mean_seconds(&self, student_digest: &str) -> Result<Option<f64>> {
         let query =
             "SELECT avg(wall_ms) / 1000 FROM trials WHERE student = ? AND status IN ('passed', 'failed')";
-        Ok(self
-            .database()
-            .prepare_cached(query)?
-            .query_row([conditions.student_digest()], |row| row.get(0))?)
+        Ok(self.database().prepare_cached(query)?.query_row([student_digest], |row| row.get(0))?)
     }
 
     /// Every trial but the task checks.

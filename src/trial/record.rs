@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{FailureMode, Symptoms};
+use super::{FailureMode, Replay, Symptoms};
 use crate::agent::{Ending, Step};
 use crate::digest::Hasher;
 use crate::format::label;
 use crate::harness::Fault;
-use crate::model::{Timing, Usage};
+use crate::model::{Reply, Timing, Usage};
 
 /// Why a trial was run. Trials are never reused for another purpose, so those that chose the tasks or the
 /// harness cannot become evidence about them.
@@ -96,7 +96,10 @@ pub struct Trial {
     pub tampered: bool,
     /// Every block that loaded, and how many times it acted.
     pub blocks: BTreeMap<String, u32>,
+    /// As if every reply had been live. [`Trial::spent`] gives what was paid.
     pub cost: Cost,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Replay>,
     pub symptoms: Symptoms,
     pub started_at: String,
 }
@@ -105,6 +108,20 @@ impl Trial {
     /// `None` for an invalid trial.
     pub fn passed(&self) -> Option<bool> {
         (self.status != Status::Invalid).then_some(self.status == Status::Passed)
+    }
+
+    pub fn spent(&self) -> Cost {
+        self.replay.as_ref().map_or(self.cost, |replay| replay.paid)
+    }
+
+    /// Whether it took any of the student's time.
+    pub fn asked_student(&self) -> bool {
+        self.replay.as_ref().map_or(self.agent.uses_student(), |replay| replay.went_live)
+    }
+
+    /// The status that the gate pairs with the parent's.
+    pub fn counted_status(&self) -> Status {
+        self.replay.as_ref().and_then(|replay| replay.counts_as).unwrap_or(self.status)
     }
 
     /// The primary mode first; none unless the trial failed.
@@ -119,6 +136,8 @@ pub struct Cost {
     pub usage: Usage,
     #[serde(flatten)]
     pub timing: Timing,
+    /// Prompt tokens that the server had read for the reply before, and read again.
+    pub reread_tokens: u64,
     pub tool_ms: u64,
     pub verify_ms: u64,
     /// Sandbox, agent and verifier, without the wait for a turn.
@@ -128,16 +147,29 @@ pub struct Cost {
 impl Cost {
     /// What the agent spent.
     pub fn of(steps: &[Step]) -> Self {
-        let cost = |step: &Step| match step {
-            Step::Reply(reply) => Self { usage: reply.usage, timing: reply.timing, ..Self::default() },
-            Step::Tool { ms, .. } => Self { tool_ms: *ms, ..Self::default() },
+        let mut read = 0;
+        let cost = |step: &Step| match *step {
+            Step::Start { .. } => {
+                read = 0;
+                Self::default()
+            }
+            Step::Reply(Reply { usage, timing, .. }) => {
+                let known = std::mem::replace(&mut read, usage.prompt_tokens).min(usage.prompt_tokens);
+                Self {
+                    usage,
+                    timing,
+                    reread_tokens: known.saturating_sub(usage.cached_tokens),
+                    ..Self::default()
+                }
+            }
+            Step::Tool { ms, .. } => Self { tool_ms: ms, ..Self::default() },
             _ => Self::default(),
         };
         steps.iter().map(cost).sum()
     }
 
     pub fn student_seconds(&self) -> f64 {
-        (self.timing.prefill_ms + self.timing.decode_ms) as f64 / 1000.0
+        self.timing.working().as_secs_f64()
     }
 }
 
@@ -146,6 +178,7 @@ impl std::iter::Sum for Cost {
         costs.fold(Self::default(), |mut sum, cost| {
             sum.usage += cost.usage;
             sum.timing += cost.timing;
+            sum.reread_tokens += cost.reread_tokens;
             sum.tool_ms += cost.tool_ms;
             sum.verify_ms += cost.verify_ms;
             sum.wall_ms += cost.wall_ms;

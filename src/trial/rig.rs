@@ -1,7 +1,7 @@
 //! The student and the sandboxes, as configured, and the conditions that they amount to.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use async_trait::async_trait;
 use tokio::sync::OnceCell;
@@ -103,9 +103,21 @@ impl Rig {
 
     /// Runs an agent on one job. A harness that cannot prove that it loaded is a fault of the rig.
     pub async fn act(&self, agent: Controller, work: Work<'_>) -> Result<(agent::Outcome, Vec<Step>)> {
+        self.act_with(agent, self.model(agent).await?, work).await
+    }
+
+    pub(super) async fn model(&self, agent: Controller) -> Result<&dyn Model> {
+        static SILENT: LazyLock<Silent> = LazyLock::new(Silent::default);
+        Ok(if agent.uses_student() { self.student().await?.as_ref() } else { &*SILENT })
+    }
+
+    pub(super) async fn act_with(
+        &self,
+        agent: Controller,
+        model: &dyn Model,
+        work: Work<'_>,
+    ) -> Result<(agent::Outcome, Vec<Step>)> {
         let Work { name, instruction, harness, sandbox, limits } = work;
-        let silent = Silent::default();
-        let model = if agent.uses_student() { self.student().await?.as_ref() } else { &silent };
         let mut steps = Vec::new();
         let mut record = |step| {
             (self.events)(Event::Step { task: name, step: &step });

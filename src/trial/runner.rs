@@ -1,14 +1,16 @@
 //! Turns a list of wanted trials into results, running only those that the ledger lacks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use futures_util::{StreamExt, stream};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::attempt::attempt;
+use super::attempt::Attempt;
 use super::ledger::Standing;
-use super::{Allowance, Conditions, Controller, Event, Key, Ledger, Purpose, Rig, Trial};
+use super::replay::Source;
+use super::turn::Turn;
+use super::{Allowance, Conditions, Controller, Event, Key, Ledger, Purpose, Replaying, Rig, Trial};
 use crate::agent::Ending;
 use crate::error::{Error, Result};
 use crate::harness::Harness;
@@ -27,6 +29,8 @@ pub struct Spec {
     pub agent: Controller,
     pub purpose: Purpose,
     pub attempt: u32,
+    /// `None` for a live trial.
+    pub replaying: Option<Replaying>,
 }
 
 pub struct Runner {
@@ -50,7 +54,14 @@ impl Runner {
 
     /// A trial by the configured agent.
     pub fn spec(&self, task: &Arc<Task>, harness: &Harness, purpose: Purpose, attempt: u32) -> Spec {
-        Spec { task: task.clone(), harness: harness.clone(), agent: self.rig.run.agent, purpose, attempt }
+        Spec {
+            task: task.clone(),
+            harness: harness.clone(),
+            agent: self.rig.run.agent,
+            purpose,
+            attempt,
+            replaying: None,
+        }
     }
 
     /// Every task once before any is tried again, so that work cut short is spread evenly.
@@ -91,11 +102,16 @@ impl Runner {
         let due: Vec<_> = specs.iter().zip(&mut trials).filter(|(_, trial)| trial.is_none()).collect();
         self.allowance.expect(due.iter().filter(|(spec, _)| spec.agent.uses_student()).count());
         let halt = OnceLock::new();
-        let settle = async |(spec, place): (&Spec, &mut Option<Trial>)| match self.settle(spec, &halt).await {
-            Ok(trial) => *place = Some(trial),
-            Err(error) => drop(halt.set(error)),
+        let settle = async |chain: Vec<Due>| {
+            for (spec, place) in chain {
+                match self.settle(spec, &halt).await {
+                    Ok(trial) => *place = Some(trial),
+                    Err(error) => drop(halt.set(error)),
+                }
+            }
         };
-        stream::iter(due).for_each_concurrent(self.rig.run.concurrency + TRIALS_BESIDE_AGENTS, settle).await;
+        let in_flight = self.rig.run.concurrency + TRIALS_BESIDE_AGENTS;
+        stream::iter(chains(due)).for_each_concurrent(in_flight, settle).await;
         match halt.into_inner() {
             Some(error) => Err(error),
             None => Ok(trials.into_iter().flatten().collect()),
@@ -135,7 +151,7 @@ impl Runner {
 
     /// Wall seconds per trial, as measured so far.
     pub async fn pace(&self, agent: Controller) -> Result<Option<f64>> {
-        let mean = self.ledger.mean_seconds(&self.rig.agent_conditions(agent).await?)?;
+        let mean = self.ledger.mean_seconds(&self.rig.agent_conditions(agent).await?.student_digest())?;
         Ok(mean.map(|seconds| seconds / self.rig.run.concurrency as f64))
     }
 
@@ -163,11 +179,25 @@ impl Runner {
                 }
                 Standing::Due { retry } => {
                     halt.get().cloned().map_or(Ok(()), Err)?;
-                    let (trial, trace) = attempt(&self.rig, spec, &key, retry, self.turn(spec, halt)).await?;
+                    self.allowance.check_interrupt()?;
+                    let source = self.source(spec).await?;
+                    let attempt =
+                        Attempt { rig: &self.rig, ledger: &self.ledger, spec, source: source.as_ref() };
+                    let (trial, trace) = attempt.run(&key, retry, &Turn::new(self.turn(spec, halt))).await?;
                     trace.write(&self.ledger.trace_path(&trial.id))?;
                     self.ledger.add(&trial, &conditions)?;
                 }
             }
+        }
+    }
+
+    /// The parent's same attempt under the same conditions, if it has a sound one.
+    async fn source(&self, spec: &Spec) -> Result<Option<Source>> {
+        let Some(replaying) = &spec.replaying else { return Ok(None) };
+        let trial = self.recorded(&Spec { harness: replaying.parent.clone(), ..spec.clone() }).await?;
+        match trial.filter(|trial| trial.passed().is_some() && trial.block_fault.is_none()) {
+            Some(trial) => Ok(Some(Source::new(&self.rig, &self.ledger, spec, replaying, trial).await?)),
+            None => Ok(None),
         }
     }
 
@@ -203,6 +233,25 @@ impl Runner {
         invalid.iter().try_for_each(|trial| self.ledger.excuse(&trial.key))?;
         invalid.first().map_or(Ok(()), |trial| Err(rig_failure(trial)))
     }
+}
+
+type Due<'a> = (&'a Spec, &'a mut Option<Trial>);
+
+/// Puts each trial that replays another after that one. Chains run side by side.
+fn chains(due: Vec<Due<'_>>) -> Vec<Vec<Due<'_>>> {
+    let (mut chains, mut places) = (Vec::<Vec<Due>>::new(), HashMap::<_, usize>::new());
+    for (spec, place) in due {
+        let name = |harness| (&spec.task.id, spec.attempt, spec.purpose, Harness::digest(harness));
+        let parent = spec.replaying.as_ref().and_then(|replaying| places.get(&name(&replaying.parent)));
+        match parent {
+            Some(&chain) => chains[chain].push((spec, place)),
+            None => {
+                places.insert(name(&spec.harness), chains.len());
+                chains.push(vec![(spec, place)]);
+            }
+        }
+    }
+    chains
 }
 
 fn rig_failure(trial: &Trial) -> Error {

@@ -1,4 +1,4 @@
-//! Trace files: a header, then one step per line, then the verifier's output.
+//! Trace files: a header, then one step per line, what replay needs of each request, and the verifier's output.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::replay::Asked;
 use crate::agent::Step;
 use crate::error::{Context, Result};
 use crate::format::check_version;
@@ -15,6 +16,7 @@ const VERSION: u32 = 1;
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Trace {
     pub steps: Vec<Step>,
+    pub requests: Vec<Asked>,
     pub verifier_output: String,
 }
 
@@ -24,6 +26,7 @@ enum Line<S> {
     Trace {
         format: u32,
     },
+    Request(Asked),
     Verifier {
         output: String,
     },
@@ -39,7 +42,8 @@ impl Trace {
             let mut file = BufWriter::new(File::create(path)?);
             let header = std::iter::once(Line::Trace { format: VERSION });
             let verifier = Line::Verifier { output: self.verifier_output.clone() };
-            for line in header.chain(self.steps.iter().map(Line::Step)).chain([verifier]) {
+            let requests = self.requests.iter().cloned().map(Line::Request);
+            for line in header.chain(self.steps.iter().map(Line::Step)).chain(requests).chain([verifier]) {
                 serde_json::to_writer(&mut file, &line)?;
                 file.write_all(b"\n")?;
             }
@@ -58,6 +62,7 @@ impl Trace {
                 match line? {
                     Line::Trace { format } => check_version("trace", format, VERSION)?,
                     Line::Verifier { output } => trace.verifier_output = output,
+                    Line::Request(asked) => trace.requests.push(asked),
                     Line::Step(step) => trace.steps.push(step),
                 }
             }

@@ -5,6 +5,7 @@ mod edit;
 mod file;
 mod search;
 
+use std::collections::VecDeque;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -34,6 +35,12 @@ impl ToolOutput {
     }
 }
 
+pub struct RecordedCall {
+    pub id: String,
+    pub name: String,
+    pub output: ToolOutput,
+}
+
 enum Failure {
     /// The model reads this and may try again.
     Told(String),
@@ -52,6 +59,8 @@ pub struct Tools<'a> {
     /// The time that the call in hand may take.
     timeout: Duration,
     saved_outputs: u32,
+    /// In a dry run, the results to give in place of running anything.
+    pub recorded: Option<VecDeque<RecordedCall>>,
 }
 
 impl<'a> Tools<'a> {
@@ -59,7 +68,7 @@ impl<'a> Tools<'a> {
         // At three bytes a token, one result then fills about a sixth of the window.
         let max_bytes =
             context_window.map_or(MAX_BYTES, |tokens| (tokens as usize / 2).clamp(1024, MAX_BYTES));
-        Self { sandbox, max_bytes, timeout: Duration::ZERO, saved_outputs: 0 }
+        Self { sandbox, max_bytes, timeout: Duration::ZERO, saved_outputs: 0, recorded: None }
     }
 
     pub fn specs() -> Vec<ToolSpec> {
@@ -69,6 +78,11 @@ impl<'a> Tools<'a> {
     }
 
     pub async fn run(&mut self, call: &ToolCall, timeout: Duration) -> Result<ToolOutput, SandboxError> {
+        if let Some(recorded) = &mut self.recorded {
+            let found = std::iter::from_fn(|| recorded.pop_front())
+                .find(|it| it.id == call.id && it.name == call.name);
+            return found.map(|it| it.output).ok_or(SandboxError::Killed);
+        }
         self.timeout = timeout;
         match self.dispatch(&call.name, Arguments(&call.arguments)).await {
             Ok(output) => Ok(output),

@@ -1,7 +1,7 @@
 //! The agents, with a scripted student over HTTP and a real sandbox.
 
 mod native;
-mod pi;
+pub mod pi;
 mod pi_export;
 mod stock;
 mod tools;

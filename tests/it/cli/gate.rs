@@ -110,8 +110,8 @@ fn each_bad_block_is_refused_with_its_own_reason_and_costs_no_trial() {
         let record = lab.offer(name, content);
         assert_eq!((&record["verdict"], &record["reason"]), (&json!("rejected"), &json!(reason)), "{record}");
     }
-    assert_eq!(lab.offer("deep.ts", &deep)["verdict"], "rejected");
     assert_eq!(student.requests().len(), 0);
+    assert_eq!(lab.offer("deep.ts", &deep)["verdict"], "rejected");
     assert_eq!(lab.git(&["branch", "--list", "rejected/*"]).lines().count(), cases.len() + 1);
     assert!(lab.ok(&["show", "A1"]).stdout.contains("rejected (outside_surface)"));
     assert!(!lab.ok(&["brief"]).stdout.contains("draft"));

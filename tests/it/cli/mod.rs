@@ -4,6 +4,7 @@ mod archive;
 mod gate;
 mod holdout;
 mod project;
+mod replay;
 mod resume;
 mod solve;
 mod teacher;
