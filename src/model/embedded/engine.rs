@@ -9,7 +9,8 @@ use super::cache::{PrefixCache, Sequence};
 use super::chat::Chat;
 use super::draft::Drafter;
 use super::llama::{Feed, Llama};
-use super::sampler::Sampler;
+use super::memo::Memo;
+use super::sampler::{Choices, Sampler};
 use crate::model::{Assistant, Enough, Finish, ModelError, Reply, Request, Timing, Usage};
 
 /// Requests served at once. Others wait their turn.
@@ -37,6 +38,7 @@ pub struct Engine {
     window: usize,
     cache: PrefixCache,
     drafter: Drafter,
+    memo: Memo,
 }
 
 struct Generation {
@@ -62,7 +64,15 @@ struct Input {
 
 impl Engine {
     pub fn new(llama: Llama, chat: Chat, sampler: Sampler, window: usize) -> Self {
-        Self { llama, chat, sampler, window, cache: PrefixCache::new(CACHE_BYTES), drafter: Drafter::new() }
+        Self {
+            llama,
+            chat,
+            sampler,
+            window,
+            cache: PrefixCache::new(CACHE_BYTES),
+            drafter: Drafter::new(),
+            memo: Memo::default(),
+        }
     }
 
     /// Serves jobs until their sender is gone.
@@ -90,21 +100,33 @@ impl Engine {
                 return None;
             }
         };
-        // The last token is always read again, for its logits.
-        let sequence = self.cache.longest_prefix(&tokens[..tokens.len() - 1]);
-        self.drafter.learn(&tokens, sequence.len());
-        Some(Generation {
+        let mut generation = Generation {
             prompt_length: tokens.len(),
-            cached: sequence.len(),
+            cached: tokens.len(),
             max_length: self.window.min(tokens.len() + job.request.max_tokens as usize),
             outcome: (job.request.max_tokens == 0).then_some(Ok(Finish::Length)),
             random: fastrand::Rng::new(),
             prefill: Duration::ZERO,
             decode: Duration::ZERO,
+            sequence: Sequence::default(),
             job,
             tokens,
-            sequence,
-        })
+        };
+        let started = Instant::now();
+        while !generation.has_ended()
+            && let Some(choices) = self.memo.after(&generation.tokens)
+        {
+            generation.draw(choices, &self.chat);
+        }
+        generation.decode = started.elapsed();
+        if !generation.has_ended() {
+            // The last token is always read again, for its logits.
+            generation.sequence =
+                self.cache.longest_prefix(&generation.tokens[..generation.tokens.len() - 1]);
+            generation.cached = generation.cached.min(generation.sequence.len());
+            self.drafter.learn(&generation.tokens, generation.sequence.len());
+        }
+        Some(generation)
     }
 
     fn prompt(&self, request: &Request) -> Result<Vec<u32>, ModelError> {
@@ -136,7 +158,7 @@ impl Engine {
         let mut rows = rows.as_slice();
         for (generation, input) in active.iter_mut().zip(&inputs) {
             let drawing = Instant::now();
-            let is_prefill = generation.tokens.len() == generation.prompt_length;
+            let is_prefill = generation.sequence.len() - input.tokens.len() < generation.prompt_length;
             let own_rows = rows.split_off(..input.outputs).expect("a row for each output");
             self.draw(generation, own_rows, &input.tokens[input.tokens.len() - input.outputs..]);
             generation.charge(is_prefill, per_token * input.tokens.len() as u32 + drawing.elapsed());
@@ -149,16 +171,10 @@ impl Engine {
             if generation.outcome.is_some() || generation.tokens.last() != Some(fed) {
                 break;
             }
-            let token = self.sampler.draw(logits, &mut generation.random);
-            generation.tokens.push(token);
+            let (choices, length) = (self.sampler.choices(logits), generation.tokens.len());
+            generation.draw(&choices, &self.chat);
+            self.memo.keep(&generation.tokens[..length], choices);
             self.drafter.learn_drawn(&generation.tokens);
-            let is_enough =
-                |enough: &Enough| self.chat.decode(generation.reply()).is_ok_and(|text| enough(&text));
-            if self.chat.ends_turn(token) || generation.job.enough.as_ref().is_some_and(is_enough) {
-                generation.outcome = Some(Ok(Finish::Stop));
-            } else if generation.tokens.len() == generation.max_length {
-                generation.outcome = Some(Ok(Finish::Length));
-            }
         }
         generation.sequence.truncate(generation.tokens.len() - 1);
     }
@@ -179,6 +195,17 @@ impl Generation {
 
     fn reply(&self) -> &[u32] {
         &self.tokens[self.prompt_length..]
+    }
+
+    fn draw(&mut self, choices: &Choices, chat: &Chat) {
+        let token = choices.draw(&mut self.random);
+        self.tokens.push(token);
+        let is_enough = |enough: &Enough| chat.decode(self.reply()).is_ok_and(|text| enough(&text));
+        if chat.ends_turn(token) || self.job.enough.as_ref().is_some_and(is_enough) {
+            self.outcome = Some(Ok(Finish::Stop));
+        } else if self.tokens.len() == self.max_length {
+            self.outcome = Some(Ok(Finish::Length));
+        }
     }
 
     fn input(&self, drafter: &Drafter, min_chance: f32) -> Input {

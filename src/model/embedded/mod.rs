@@ -8,6 +8,7 @@ mod draft;
 mod engine;
 mod kernels;
 mod llama;
+mod memo;
 mod pool;
 mod sampler;
 #[cfg(test)]

@@ -27,7 +27,7 @@ impl Sampler {
         Ok(Self { temperature: temperature as f32, top_p: top_p as f32 })
     }
 
-    pub fn draw(self, logits: &[f32], random: &mut fastrand::Rng) -> u32 {
+    pub fn choices(self, logits: &[f32]) -> Choices {
         let (mut best, mut top) = (0, f32::NEG_INFINITY);
         for (token, &logit) in logits.iter().enumerate() {
             if logit > top {
@@ -44,10 +44,23 @@ impl Sampler {
             total += *weight;
             *weight = total;
         }
-        let reaching = |mass: f32| weights.get(weights.partition_point(|(so_far, _)| *so_far < mass));
-        let drawn = reaching(total * self.top_p).and_then(|(nucleus, _)| reaching(nucleus * random.f32()));
+        let last = weights.partition_point(|(so_far, _)| *so_far < total * self.top_p);
         // At temperature 0 nothing is above the floor.
-        drawn.map_or(best, |(_, token)| *token)
+        Choices(weights.get(..=last).unwrap_or(&[(1.0, best)]).into())
+    }
+}
+
+/// The tokens that may come next, never none, each with the sum of the weights up to it.
+pub struct Choices(Box<[(f32, u32)]>);
+
+impl Choices {
+    pub fn draw(&self, random: &mut fastrand::Rng) -> u32 {
+        let mass = self.0[self.0.len() - 1].0 * random.f32();
+        self.0[self.0.partition_point(|(so_far, _)| *so_far < mass)].1
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.0)
     }
 }
 
@@ -67,7 +80,7 @@ mod tests {
         ] {
             let (mut random, mut shares) = (fastrand::Rng::with_seed(1), [0.0f32; 3]);
             for _ in 0..10_000 {
-                shares[Sampler { temperature, top_p }.draw(&logits, &mut random) as usize] += 1e-4;
+                shares[Sampler { temperature, top_p }.choices(&logits).draw(&mut random) as usize] += 1e-4;
             }
             assert!(
                 shares.iter().zip(expected).all(|(a, b)| (a - b).abs() < 0.015),

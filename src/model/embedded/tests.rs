@@ -91,14 +91,17 @@ async fn caching_guessing_and_batching_never_change_a_reply() {
     let first = model.complete(&question()).await.unwrap();
     assert_eq!((first.finish, first.usage.output_tokens, first.usage.cached_tokens), (Finish::Length, 20, 0));
 
+    let again = model.complete(&question()).await.unwrap();
+    assert_eq!((&again.message, again.usage.cached_tokens), (&first.message, first.usage.prompt_tokens));
+
+    // Here the first five tokens are remembered, and the rest are batched with another request.
+    let second_model = student(0.0).await.unwrap();
+    second_model.complete(&Request { max_tokens: 5, ..question() }).await.unwrap();
     let (same, other) = (question(), ask("Name a colour.", 5));
     let replies =
-        join_all([&same, &other, &same, &other, &same].map(|request| model.complete(request))).await;
-    for reply in replies.into_iter().step_by(2).map(Result::unwrap) {
-        assert_eq!(
-            (&reply.message, reply.usage.cached_tokens),
-            (&first.message, first.usage.prompt_tokens - 1)
-        );
+        join_all([&same, &other, &same, &other, &same].map(|request| second_model.complete(request))).await;
+    for reply in replies.into_iter().step_by(2) {
+        assert_eq!(reply.unwrap().message, first.message);
     }
 
     let mut next_turn = question();
@@ -123,8 +126,10 @@ async fn limits_hold_and_each_reply_is_drawn_afresh() {
     assert_eq!((stopped.finish, stopped.usage.output_tokens), (Finish::Stop, 1));
 
     let request = ask("Tell a story.", 8);
-    let replies = join_all([(); 3].map(|()| model.complete(&request))).await;
-    let texts: Vec<String> = replies.into_iter().map(|reply| reply.unwrap().message.text).collect();
+    let mut texts = Vec::new();
+    for _ in 0..3 {
+        texts.push(model.complete(&request).await.unwrap().message.text);
+    }
     assert!(texts[0] != texts[1] || texts[1] != texts[2], "{texts:?}");
 }
 
