@@ -21,7 +21,7 @@ TOOLS = Path(__file__).resolve().parent.parent / ".tools/llama-native"
 os.environ["LLAMA_CPP_LIB_PATH"] = str(TOOLS / "build/bin")
 sys.path.insert(0, str(TOOLS / "llama_cpp_python-0.3.23"))
 
-from llama_cpp import Llama  # noqa: E402
+from llama_cpp import Llama  # type: ignore[import-not-found]  # noqa: E402
 
 Record = dict[str, Any]
 
@@ -89,7 +89,7 @@ def main() -> None:
         sum(reply["usage"][f"{kind}_tokens"] for reply in replies) for kind in ("prompt", "cached", "output")
     )
     print(f"{trials} trials, {len(replies)} calls, {threads} threads")
-    print(f"tokens a trial: {(prompt - cached) / trials:.0f} read, {cached / trials:.0f} cached, {written / trials:.0f} written")
+    print(f"a trial reads {(prompt - cached) / trials:.0f} new tokens and writes {written / trials:.0f}")
 
     def report(name: str, seconds: Seconds) -> float:
         speeds = f"prefill {(prompt - cached) / seconds.prefill:.0f}, decode {written / seconds.decode:.0f} tokens/s"
