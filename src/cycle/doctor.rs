@@ -1,4 +1,4 @@
-//! Tries each part of a project for real, short of running a trial.
+//! Tries each part of a project for real, short of building an image or running a trial.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -46,7 +46,7 @@ async fn sandbox(project: &Project, rig: &Rig) -> Result<String> {
     let tasks = project.select(&[], None)?;
     let mut engines = BTreeSet::new();
     for task in &tasks {
-        engines.extend(rig.sandboxes.prepare(&task.environment).await.context(&task.id)?.remove("engine"));
+        engines.extend(rig.sandboxes.check(&task.environment).await.context(&task.id)?);
     }
     Ok(Vec::from_iter(engines).join(", "))
 }

@@ -22,6 +22,11 @@ pub struct Launch {
 
 #[async_trait]
 pub trait Engine: Send + Sync {
+    /// Proves that the engine works and can take this launch, building and pulling nothing. Returns its name.
+    async fn check(&self, launch: &Launch) -> Result<String> {
+        Ok(self.prepare(launch).await?.remove("engine").unwrap_or_default())
+    }
+
     /// Proves that the engine works and builds what `start` needs. The facts must not vary between runs.
     async fn prepare(&self, launch: &Launch) -> Result<Facts>;
 

@@ -24,6 +24,16 @@ impl Sandboxes {
         Self { config: Arc::new(config.clone()), local: Arc::default(), docker }
     }
 
+    /// Finds what would refuse an environment, short of building or pulling its images. Names its engines.
+    pub async fn check(&self, environment: &Environment) -> Result<Vec<String>> {
+        let mut engines = Vec::new();
+        for environment in std::iter::once(environment).chain(&environment.separate_verifiers) {
+            let launch = self.launch(environment)?;
+            engines.push(self.engine(environment).await?.check(&launch).await?);
+        }
+        Ok(engines)
+    }
+
     /// Makes sure that `start` can work, and returns the facts that belong to a trial's conditions.
     pub async fn prepare(&self, environment: &Environment) -> Result<BTreeMap<String, String>> {
         let mut facts = self.prepare_one(environment).await?;
@@ -42,7 +52,6 @@ impl Sandboxes {
 
     async fn prepare_one(&self, environment: &Environment) -> Result<Facts> {
         let launch = self.launch(environment)?;
-        self.config.resolve(&environment.verifier_env)?;
         let mut facts = self.engine(environment).await?.prepare(&launch).await?;
         facts.insert("network".into(), if launch.network { "on" } else { "off" }.into());
         Ok(facts)
@@ -54,6 +63,7 @@ impl Sandboxes {
             return Err(Error::new(format!("the task needs {needs}, which no sandbox here provides"))
                 .hint("leave this task out of the task folder"));
         }
+        self.config.resolve(&environment.verifier_env)?;
         let listed = self.config.pass_env.iter();
         Ok(Launch {
             environment: environment.clone(),

@@ -5,13 +5,13 @@ use evolve::trial::verify::Outcome;
 
 use crate::task_folder::{IMAGE, TaskFolder, has_docker, passes_if, sandboxes, say};
 
-fn docker(arguments: &[&str]) -> String {
+pub fn docker(arguments: &[&str]) -> String {
     let output = std::process::Command::new("docker").args(arguments).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).trim().to_owned()
 }
 
-fn exists(container: &str) -> bool {
+pub fn exists(container: &str) -> bool {
     !docker(&["ps", "-aq", "--filter", &format!("id={}", container.trim())]).is_empty()
 }
 

@@ -1,5 +1,6 @@
 //! Tasks written by tests, and the engines to run them on.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use evolve::sandbox::{Command, Kind, Role, Sandbox, SandboxConfig, Sandboxes};
@@ -31,10 +32,16 @@ pub(crate) use on_every_engine;
 
 /// Tests use only the engine that scripts/with-docker.sh starts, never one of the user's.
 pub fn has_docker() -> bool {
-    let present = std::env::var_os("EVOLVE_TEST_IMAGE").is_some();
+    has_part(std::env::var_os("EVOLVE_TEST_IMAGE").is_some(), "scripts/with-docker.sh")
+}
+
+/// Says that a test is skipped for want of a real part, or fails it in CI.
+pub fn has_part(present: bool, script: &str) -> bool {
     if !present {
-        assert!(std::env::var_os("CI").is_none(), "run the tests under scripts/with-docker.sh");
-        eprintln!("skipped: needs scripts/with-docker.sh");
+        assert!(std::env::var_os("CI").is_none(), "needs {script}");
+        // Straight to the stream, since the test runner hides what a passing test prints.
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        writeln!(std::io::stderr(), "skipped {test}: needs {script}").unwrap();
     }
     present
 }

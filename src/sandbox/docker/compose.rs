@@ -18,13 +18,18 @@ use crate::sandbox::{MAX_PROCESSES, SYSTEM_PATH};
 pub struct Project(Value);
 
 impl Project {
-    pub async fn prepare(client: &Docker, file: &Path, launch: &Launch) -> Result<Self> {
+    /// The file with its variables filled in, unless it asks for something that is refused.
+    pub async fn read(file: &Path, launch: &Launch) -> Result<Value> {
         let folder = file.parent().unwrap_or(file).canonicalize()?;
         let written = serde_saphyr::from_str(&read_text(file)?).context(file.display())?;
         compose_rules::check_reads(&written, &folder).context(file.display())?;
         let mut project = resolve(&folder, launch).await.context(file.display())?;
         compose_rules::confine(&mut project, &folder, launch.network).context(file.display())?;
+        Ok(project)
+    }
 
+    pub async fn prepare(client: &Docker, file: &Path, launch: &Launch) -> Result<Self> {
+        let mut project = Self::read(file, launch).await?;
         let main = &mut project["services"]["main"];
         if let Some(image) = &launch.environment.image {
             main.as_object_mut().and_then(|main| main.remove("build"));

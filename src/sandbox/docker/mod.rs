@@ -92,6 +92,14 @@ impl Docker {
 
 #[async_trait]
 impl Engine for Docker {
+    async fn check(&self, launch: &Launch) -> Result<String> {
+        self.client().await?;
+        if let Some(file) = launch.environment.compose_file() {
+            Project::read(&file, launch).await?;
+        }
+        Ok("docker".into())
+    }
+
     async fn prepare(&self, launch: &Launch) -> Result<Facts> {
         self.plan(launch).await?;
         let mut facts = Facts::from([("engine".into(), "docker".into())]);

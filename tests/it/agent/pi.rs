@@ -10,14 +10,12 @@ use super::stock::{self, Case};
 use super::{LIMITS, Run, Trial};
 use crate::harness::{stock_blocks, stock_dir};
 use crate::support::student::Say;
-use crate::task_folder::{TaskFolder, has_docker};
+use crate::task_folder::{TaskFolder, has_docker, has_part};
 
 pub fn kit() -> Option<Kit> {
-    let missing = |error: &evolve::error::Error| {
-        assert!(std::env::var_os("CI").is_none(), "{error}");
-        eprintln!("skipped: {error}");
-    };
-    Kit::find().inspect_err(missing).ok()
+    let kit = Kit::find().ok();
+    has_part(kit.is_some(), "scripts/install-pi.sh");
+    kit
 }
 
 impl Trial {

@@ -1,6 +1,8 @@
 //! The commands, through the real binary, with scripted models over HTTP.
 
 mod archive;
+mod engines;
+mod evidence;
 mod gate;
 mod holdout;
 mod project;

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::student::{Say, Student};
+use crate::task_folder::has_part;
 
 pub const TASK: &str = "count-poem-lines";
 
@@ -143,15 +144,18 @@ fn every_kind_of_trial_exports_as_atif() {
 }
 
 #[test]
-#[ignore = "needs Harbor: scripts/check-atif.sh"]
 fn harbors_validator_accepts_our_trajectories_and_names_a_bad_field() {
-    let python = std::env::var("EVOLVE_TEST_HARBOR_PYTHON").expect("run scripts/check-atif.sh");
+    let python = Path::new(env!("CARGO_MANIFEST_DIR")).join(".tools/harbor/bin/python");
+    if !has_part(python.exists(), "scripts/install-harbor.sh") {
+        return;
+    }
     let validate = |trajectory: &Value| {
         let file = tempfile::Builder::new().suffix(".json").tempfile().unwrap();
         serde_json::to_writer(&file, trajectory).unwrap();
+        let mut command = Command::new(&python);
+        command.envs([("HARBOR_TELEMETRY", "0"), ("LITELLM_LOCAL_MODEL_COST_MAP", "True")]);
         let output =
-            Command::new(&python).args(["-m", "harbor.utils.trajectory_validator"]).arg(file.path()).output();
-        let output = output.unwrap();
+            command.args(["-m", "harbor.utils.trajectory_validator"]).arg(file.path()).output().unwrap();
         (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
     };
     let mut trajectories = trajectories();
