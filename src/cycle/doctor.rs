@@ -48,7 +48,13 @@ async fn sandbox(project: &Project, rig: &Rig) -> Result<String> {
     for task in &tasks {
         engines.extend(rig.sandboxes.check(&task.environment).await.context(&task.id)?);
     }
-    Ok(Vec::from_iter(engines).join(", "))
+    let engines = Vec::from_iter(engines).join(", ");
+    // Harbor's default is to ask, so this alone is no fault.
+    let asking = tasks.iter().filter(|task| task.environment.network).count();
+    if asking == 0 || project.config.sandbox.allow_network {
+        return Ok(engines);
+    }
+    Ok(format!("{engines}; allow_network is off, and {asking} of {} tasks ask for the network", tasks.len()))
 }
 
 async fn student(project: &Project, rig: &Rig) -> Result<String> {

@@ -110,11 +110,14 @@ impl Folder {
         current.unwrap_or_else(|| parent.join(names[1]))
     }
 
+    fn home(&self, step: &StepTable) -> PathBuf {
+        if step.name.is_empty() { self.dir.clone() } else { self.dir.join("steps").join(&step.name) }
+    }
+
     /// A task without steps is read as one step without a name.
     fn step(&self, step: &StepTable) -> Result<Task> {
         let Manifest { metadata, agent, solution, .. } = &self.manifest;
-        let home =
-            if step.name.is_empty() { self.dir.clone() } else { self.dir.join("steps").join(&step.name) };
+        let home = self.home(step);
         if home != self.dir {
             files::inside(&self.dir, &home)?;
         }
@@ -200,6 +203,7 @@ impl Folder {
                 "a network that changes between the agent and the verifier",
             ),
             (tests.kind.as_ref().is_some_and(|kind| kind != "test-script"), "a verifier other than a script"),
+            (self.home(step).join("trajectory.json").exists(), "an earlier conversation (trajectory.json)"),
             (elsewhere(&tests.service), "a verifier in another compose service"),
             (
                 separate && verifier.artifacts.iter().any(|artifact| elsewhere(&artifact.service)),

@@ -89,6 +89,23 @@ async fn the_entrypoint_and_health_check_run_but_the_cmd_does_not() {
 }
 
 #[tokio::test]
+async fn a_name_that_comes_to_mean_another_image_changes_the_conditions() {
+    if !has_docker() {
+        return;
+    }
+    let name = format!("evolve-test:{}", fastrand::u32(..));
+    let task = TaskFolder::new().with("task.toml", &format!("environment.docker_image = '{name}'"));
+    let facts = async || sandboxes(Kind::Docker).prepare(&task.load().environment).await.unwrap();
+    docker(&["tag", IMAGE, &name]);
+    let before = facts().await;
+    assert_eq!(facts().await, before);
+    let sandbox = task.start(Kind::Docker).await;
+    docker(&["commit", "--pause=false", say(&*sandbox, Role::Agent, "hostname").await.trim(), &name]);
+    assert_ne!(facts().await, before);
+    docker(&["rmi", &name]);
+}
+
+#[tokio::test]
 async fn a_prebuilt_image_gets_the_environments_files() {
     if !has_docker() {
         return;

@@ -101,6 +101,10 @@ async fn what_no_sandbox_provides_is_refused_by_name() {
         let error = sandboxes(Kind::Local).prepare(&task.load().environment).await.unwrap_err();
         assert!(error.message.contains(need) && error.hint.is_some(), "{error}");
     }
+    assert!(
+        TaskFolder::new().with("trajectory.json", "{}").load().environment.unsupported[0]
+            .contains("trajectory")
+    );
 }
 
 #[test]

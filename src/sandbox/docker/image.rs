@@ -10,7 +10,7 @@ use parse_dockerfile::{Instruction, Source};
 use serde::Deserialize;
 
 use super::client;
-use crate::digest::Hasher;
+use crate::digest::{self, Hasher};
 use crate::error::{Context, Error, Result};
 use crate::files::read_text;
 use crate::sandbox::transfer::{Archive, build_context};
@@ -36,6 +36,13 @@ pub async fn pull(client: &Docker, image: &str) -> Result<String> {
             .hint(format!("get it with `docker pull {image}`, which can use your registry login"))?;
     }
     Ok(image.to_owned())
+}
+
+/// Stands for an image's files. Unlike its id, this is the same in each of Docker's image stores.
+pub async fn content(client: &Docker, image: &str) -> Result<String> {
+    let found = client.inspect_image(image, None::<InspectImageOptions>).await?;
+    let layers = found.root_fs.and_then(|files| files.layers).unwrap_or_default();
+    Ok(digest::short(&digest::of(layers.concat())).to_owned())
 }
 
 /// The same shape as `build` in a compose file.

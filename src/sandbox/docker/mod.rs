@@ -103,8 +103,15 @@ impl Engine for Docker {
     async fn prepare(&self, launch: &Launch) -> Result<Facts> {
         self.plan(launch).await?;
         let mut facts = Facts::from([("engine".into(), "docker".into())]);
-        if !launch.environment.is_described() {
-            facts.insert("image".into(), self.default_image.clone());
+        // A name such as `latest` can come to mean other files, which the task's own digest would not show.
+        let Environment { image, .. } = &launch.environment;
+        if let Some(name) =
+            image.as_ref().or((!launch.environment.is_described()).then_some(&self.default_image))
+        {
+            facts.insert(
+                "image".into(),
+                format!("{name} ({})", image::content(self.client().await?, name).await?),
+            );
         }
         Ok(facts)
     }

@@ -86,7 +86,7 @@ fn doctor_builds_no_image_but_finds_what_would_be_refused() {
     let student = Student::start(obedient);
     let lab = Lab::with_splits(&student, "", [2, 0, 0, 0]);
     lab.write("tasks/dev-0/environment/Dockerfile", format!("FROM {IMAGE}\nRUN false\n"));
-    assert!(lab.ok(&["doctor"]).stdout.contains("docker, local"));
+    assert!(lab.ok(&["doctor"]).stdout.contains("docker, local; allow_network is off, and 2 of 2"));
     lab.write("tasks/dev-0/environment/docker-compose.yaml", "services: { main: { privileged: true } }");
     let run = lab.run(&["doctor"]);
     assert!(run.code == Some(1) && run.stdout.contains("privileged"), "{}", run.stdout);

@@ -8,6 +8,7 @@ use evolve::model::http_client;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::agent::pi::kit;
 use crate::support::student::{Say, Student};
 use crate::task_folder::has_part;
 
@@ -102,7 +103,7 @@ fn a_key_is_never_read_unasked_for_a_server_that_is_not_the_providers_own() {
     assert_eq!((mock.requests().len(), mock.header("authorization")), (1, None));
 }
 
-/// Trials with repaired, broken and blocked calls, notices, overflow, a failed server, and no student.
+/// Trials with repaired, broken and blocked calls, notices, overflow, a failed server, no student, and Pi.
 fn trajectories() -> Vec<Value> {
     let student = Student::start(|chat| match chat.turn() {
         _ if chat.instruction().contains("shopping") => Say::status(400, "refused"),
@@ -114,24 +115,25 @@ fn trajectories() -> Vec<Value> {
         _ => Say::status(400, "prompt too long"),
     });
     let project = project(&student.base_url(), "", "");
-    let runs: [&[&str]; 4] = [
+    let mut runs: Vec<&[&str]> = vec![
         &["run", TASK, "--harness", "start"],
         &["run", "append-shopping-item", "--harness", "bare"],
         &["run", TASK, "--agent", "oracle"],
         &["run", TASK, "--agent", "nop"],
     ];
+    runs.extend(kit().map(|_| &["run", TASK, "--harness", "start", "--agent", "pi"][..]));
     let trajectory = |run: &[&str]| {
         let trial = Evolve::start(project.path(), run).next_record();
         Evolve::start(project.path(), &["trace", trial["id"].as_str().unwrap(), "--atif"]).finish().remove(0)
     };
-    runs.map(trajectory).into()
+    runs.into_iter().map(trajectory).collect()
 }
 
 #[test]
 fn every_kind_of_trial_exports_as_atif() {
     let trajectories = trajectories();
     let statuses: Vec<_> = trajectories.iter().map(|trajectory| &trajectory["extra"]["status"]).collect();
-    assert_eq!(statuses, ["passed", "invalid", "passed", "failed"]);
+    assert_eq!(statuses[..4], ["passed", "invalid", "passed", "failed"]);
     let (agent, steps) = (&trajectories[0]["agent"], &trajectories[0]["steps"]);
     assert_eq!(agent["model_name"], "default");
     assert_eq!(
