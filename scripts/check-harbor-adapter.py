@@ -14,7 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-# It does the job only once the harness has shown its prompt, its tool and its loop guard.
+# It does the job only once the harness has shown its prompt, its tool and its loop guard, at its temperature.
 STUDENT = """
 import json, http.server
 
@@ -23,11 +23,14 @@ class Student(http.server.BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["content-length"])).decode()
         if "bad key" in body:
             return self.answer(401, "application/json", '{"error": {"message": "bad key"}}')
+        if "refuse this" in body:
+            return self.answer(400, "application/json", '{"error": {"message": "refused"}}')
         if "too long" in body:
             error = {"type": "exceed_context_size_error", "message": "the request exceeds the available context size"}
             return self.answer(400, "application/json", json.dumps({"error": error}))
         messages = json.loads(body)["messages"]
         steered = all(text in body for text in ("three steps", '"finish"', "failed the same way"))
+        steered &= json.loads(body).get("temperature") == 0.25
         delta = {"role": "assistant", "content": "Done."}
         if "touch done" not in body and len(messages) < 20:
             function = {"name": "bash", "arguments": json.dumps({"command": "touch done" if steered else "false"})}
@@ -50,11 +53,12 @@ WORKDIR /home/worker
 COPY student.py /
 ENTRYPOINT ["sh", "-c", "python3 /student.py & exec \\"$@\\"", "sh"]
 """
-# For each task: its instruction, then the reward, the exception and the output tokens that Harbor must record.
+# For each task: its instruction, then the reward that counts, the exception and the output tokens that Harbor records.
 CASES: dict[str, tuple[str, tuple[float | None, str | None, int]]] = {
     "solved": ("- make the file $(done)", (1.0, None, 50)),
-    "overflow": ("too long", (0.0, None, 0)),
-    "model-error": ("bad key", (None, "RuntimeError", 0)),
+    "overflow": ("too long", (0.0, "ContextWindowExceededError", 0)),
+    "bad-key": ("bad key", (None, "AgentAuthenticationError", 0)),
+    "model-error": ("refuse this", (None, "UnknownApiError", 0)),
 }
 
 
@@ -74,6 +78,7 @@ def write_task(folder: Path, instruction: str) -> None:
 def check(evolve: str, harbor: str, folder: Path) -> bool:
     export, tasks = folder / "an export", folder / "tasks"
     subprocess.run([evolve, "init", folder / "project"], check=True, capture_output=True)
+    (folder / "project/evolve.toml").write_text("[student]\ntemperature = 0.25\n")
     subprocess.run([evolve, "-C", folder / "project", "export", export, "--harness", "start"], check=True)
     for name, (instruction, _) in CASES.items():
         write_task(tasks / name, instruction)
@@ -83,14 +88,16 @@ def check(evolve: str, harbor: str, folder: Path) -> bool:
         "HARBOR_TELEMETRY": "0",
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     }
-    student = ["-a", "harbor_agent:Evolved", "-m", "org/scripted", "--ak", "base_url=http://127.0.0.1:8080/v1"]
+    student = ["-a", "harbor_agent:Evolved", "-m", "org/scripted", "--ak", "server=http://127.0.0.1:8080/v1"]
     command = [harbor, "run", "-p", str(tasks), *student, "-o", str(folder), "--job-name", "job"]
-    subprocess.run(command, env=os.environ | variables, check=True, stdout=subprocess.DEVNULL, timeout=1800)
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=1800)
+    if done.returncode != 0:
+        sys.exit(f"Harbor failed:\n{done.stdout}{done.stderr}")
 
     right = 0
     for path in sorted(folder.glob("job/*/result.json")):
         trial = json.loads(path.read_text())
-        reward = ((trial["verifier_result"] or {}).get("rewards") or {}).get("reward")
+        reward = trial["verifier_result"]["rewards"]["reward"] if trial["reward_valid"] else None
         exception = trial["exception_info"] or {}
         seen = (reward, exception.get("exception_type"), (trial["agent_result"] or {}).get("n_output_tokens"))
         expected = CASES[trial["task_name"]][1]

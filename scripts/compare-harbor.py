@@ -77,9 +77,9 @@ TASKS: dict[str, Files] = {
         """printf '{"reward": %s}' $r >reward.json""",
     ),
     "agent-timeout": task(
-        "touch done; sleep 60; touch late", passes_if("[ -e done -a ! -e late ]"), "[agent]\ntimeout_sec = 2\n"
+        "touch done; sleep 60; touch late", passes_if("[ -e done -a ! -e late ]"), "[agent]\ntimeout_sec = 15\n"
     ),
-    "verifier-timeout": task("touch done", f"[ -e done ] || sleep 60\n{DONE}", "[verifier]\ntimeout_sec = 2\n"),
+    "verifier-timeout": task("touch done", f"[ -e done ] || sleep 60\n{DONE}", "[verifier]\ntimeout_sec = 15\n"),
     "compose": task(
         f"{FETCH} http://web/page >done",
         passes_if("grep -q served done"),

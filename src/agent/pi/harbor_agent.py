@@ -1,20 +1,23 @@
 """Lets `harbor run` score the harness in this folder, with real Pi in the task's container.
 
     EVOLVE_PI=path/to/pi.tar PYTHONPATH=THIS_FOLDER harbor run -p TASKS -a harbor_agent:Evolved \\
-        -m MODEL --ak base_url=http://HOST:8080/v1
+        -m MODEL --ak server=http://HOST:8080/v1
 
-The container must be able to reach `base_url`. Give a key with `--ae OPENAI_API_KEY=...`. The other `--ak` options
-are `context_window` and `reply_tokens`. evolve's scripts/install-pi.sh makes pi.tar.
+The container must be able to reach `server`. Give a key with `--ae OPENAI_API_KEY=...`. The other `--ak` options
+are `context_window` and `reply_tokens`. Sampling is that of student.toml. evolve's scripts/install-pi.sh makes pi.tar.
 """
 
 import json
 import os
 import re
 import tempfile
+import tomllib
 from pathlib import Path
 from typing import Any
 
 from harbor.agents.base import BaseAgent
+from harbor.agents.capabilities import AgentCapabilities
+from harbor.agents.installed.base import AgentAuthenticationError, ContextWindowExceededError, UnknownApiError
 from harbor.environments.base import BaseEnvironment
 from harbor.models.agent.context import AgentContext
 
@@ -25,18 +28,21 @@ OVERFLOW = re.compile(r"context[ _](size|length|window)|prompt is too long", re.
 
 
 class Evolved(BaseAgent):
+    capabilities = AgentCapabilities(skills=True)
+
     def __init__(
-        self, *args: Any, base_url: str = "", context_window: int = 32768, reply_tokens: int = 4096, **kwargs: Any
+        self, *args: Any, server: str = "", context_window: int = 32768, reply_tokens: int = 4096, **kwargs: Any
     ) -> None:
         super().__init__(*args, **kwargs)
         self.archive = Path(os.environ.get("EVOLVE_PI", ""))
         if not self.archive.is_file():
             raise ValueError("set EVOLVE_PI to the pi.tar that evolve's scripts/install-pi.sh makes")
-        if not base_url or not self.model_name:
-            raise ValueError("name the student with -m MODEL --ak base_url=http://HOST:PORT/v1")
-        model = {"id": self.model_name, "contextWindow": int(context_window), "maxTokens": int(reply_tokens)}
+        if not server or not self.model_name:
+            raise ValueError("name the student with -m MODEL --ak server=http://HOST:PORT/v1")
+        limits = {"contextWindow": int(context_window), "maxTokens": int(reply_tokens)}
+        model = {"id": self.model_name, "samplingParams": sampling(), **limits}
         key = "$OPENAI_API_KEY" if "OPENAI_API_KEY" in self.extra_env else "none"
-        self.provider = {"api": "openai-completions", "baseUrl": base_url, "apiKey": key, "models": [model]}
+        self.provider = {"api": "openai-completions", "baseUrl": server, "apiKey": key, "models": [model]}
 
     @staticmethod
     def name() -> str:
@@ -71,12 +77,21 @@ class Evolved(BaseAgent):
             output = (await environment.exec(f"grep -av '^{{\"type\":\"message_update' {log}")).stdout or ""
             replies = assistant_messages(output)
             count_tokens(replies, context)
-        # Pi exits with 0 after a model error. An overflow is the agent's own failure, so the verifier still runs.
+        # Pi exits with 0 after a model error. By the exception's type, Harbor decides whether the reward counts.
         if not replies:
-            raise RuntimeError(f"Pi made no request: {output[-2000:]}")
-        error = replies[-1].get("errorMessage", "")
-        if replies[-1]["stopReason"] == "error" and not OVERFLOW.search(error):
-            raise RuntimeError(f"the model failed: {error}")
+            raise UnknownApiError(f"Pi made no request: {output[-2000:]}")
+        if replies[-1]["stopReason"] == "error":
+            error = replies[-1].get("errorMessage", "")
+            if OVERFLOW.search(error):
+                raise ContextWindowExceededError(error)
+            raise (AgentAuthenticationError if error.startswith(("401", "403")) else UnknownApiError)(error)
+
+
+def sampling() -> dict[str, Any]:
+    """What the harness was measured with."""
+    student = tomllib.loads((EXPORT / "student.toml").read_text(encoding="utf-8")).get("student", {})
+    named = {name: student[name] for name in ("temperature", "top_p") if name in student}
+    return {**named, **student.get("extra_body", {})}
 
 
 async def as_root(environment: BaseEnvironment, command: str, variables: dict[str, str] | None = None) -> None:
