@@ -12,15 +12,18 @@ use std::process::{Command, Stdio};
 use clap::{Parser, ValueEnum};
 use evolve::gate::{GateConfig, Rule};
 
-use method::{Campaign, Method};
+use method::{CANDIDATES_PER_PARENT, Campaign, Method, ParentTrials};
 use world::{Block, GOOD, World};
+
+/// Decisions are cheap to simulate and their targets are tight, so their tables get more runs.
+const DECISION_RUNS_FACTOR: u64 = 5;
 
 #[derive(Parser)]
 struct Arguments {
     /// The tables to print [default: all]
     parts: Vec<Part>,
-    /// Runs behind each figure
-    #[arg(long, default_value_t = 4000, value_parser = clap::value_parser!(u32).range(2..))]
+    /// Runs behind each figure; the tables of decisions take five times as many
+    #[arg(long, default_value_t = 2000, value_parser = clap::value_parser!(u32).range(2..))]
     runs: u32,
     /// The first run's seed
     #[arg(long, default_value_t = 1_000_000)]
@@ -38,6 +41,7 @@ enum Part {
     Decisions,
     Alpha,
     Lift,
+    Variants,
     HalfEffect,
     TenProposals,
 }
@@ -45,20 +49,26 @@ enum Part {
 fn main() {
     let Arguments { parts, runs, seed, python, .. } = Arguments::parse();
     let seeds = u64::from(seed)..u64::from(seed) + u64::from(runs);
-    let campaigns = |title, vary: fn(World) -> World| {
-        campaigns(title, [World::PLENTY, World::SCARCE].map(vary), &seeds, python.as_deref());
+    let beside_gepa = |title, vary: fn(World) -> World| {
+        let worlds = World::BOTH.map(vary);
+        campaigns(title, &methods(), worlds, &seeds);
+        match &python {
+            Some(python) => campaign_row("GEPA", worlds.map(|world| gepa(python, &world, &seeds))),
+            None => println!("\nGEPA was skipped: scripts/bench-gate.sh installs and runs it."),
+        }
     };
-    println!("Every figure is simulated, from {runs} runs starting at seed {seed}.");
+    println!("Every figure is simulated, from at least {runs} runs starting at seed {seed}.");
     for part in if parts.is_empty() { Part::value_variants() } else { &parts } {
         match part {
             Part::Decisions => decisions("Decisions in plenty", &World::PLENTY, &seeds),
             Part::Alpha => false_accepts(&seeds),
-            Part::Lift => campaigns("Campaigns", |world| world),
+            Part::Lift => beside_gepa("Campaigns", |world| world),
+            Part::Variants => campaigns("Campaigns, other settings", &variants(), World::BOTH, &seeds),
             Part::HalfEffect => {
                 decisions("Decisions in plenty, half the effect", &World::PLENTY.with_half_effect(), &seeds);
-                campaigns("Campaigns, half the effect", World::with_half_effect);
+                beside_gepa("Campaigns, half the effect", World::with_half_effect);
             }
-            Part::TenProposals => campaigns("Campaigns, ten proposals", |mut world| {
+            Part::TenProposals => beside_gepa("Campaigns, ten proposals", |mut world| {
                 world.most_proposals = 10;
                 world
             }),
@@ -68,23 +78,37 @@ fn main() {
 
 fn sequential(name: &'static str, replayable: f64) -> Method {
     let gate = Some(GateConfig { rule: Rule::Sequential, ..GateConfig::default() });
-    Method { name, gate, replayable, reuses_trials: true }
+    Method { name, gate, replayable, parent_trials: ParentTrials::Reused }
 }
 
 fn methods() -> Vec<Method> {
-    let original = GateConfig { rule: Rule::Fixed, stop_early: false, ..GateConfig::default() };
+    let fixed = |stop_early| Some(GateConfig { rule: Rule::Fixed, stop_early, ..GateConfig::default() });
     vec![
-        Method { gate: Some(original), ..sequential("fixed, no early stop", 0.0) },
+        Method { gate: fixed(false), ..sequential("fixed, no early stop", 0.0) },
+        Method { gate: fixed(true), ..sequential("fixed", 0.0) },
         Method { gate: None, ..sequential("keep any gain", 0.0) },
         Method { gate: None, ..sequential("keep any gain, replay", 1.0) },
         sequential("sequential", 0.0),
-        sequential("sequential, alpha 0.3", 0.0).with_alpha(0.3),
         sequential("sequential, half replayable", 0.5),
         sequential("sequential, replay", 1.0),
     ]
 }
 
+fn variants() -> Vec<Method> {
+    vec![
+        Method { parent_trials: ParentTrials::Afresh, ..sequential("sequential, parent afresh", 0.0) },
+        Method {
+            parent_trials: ParentTrials::Afresh,
+            ..sequential("sequential, replay, parent afresh", 1.0)
+        },
+        Method { parent_trials: ParentTrials::Free, ..sequential("sequential, parent's trials free", 0.0) },
+        sequential("sequential, alpha 0.3", 0.0).with_alpha(0.3),
+        sequential("sequential, alpha 0.45", 0.0).with_alpha(0.45),
+    ]
+}
+
 fn decisions(title: &str, world: &World, seeds: &Range<u64>) {
+    let seeds = seeds.start..seeds.start + DECISION_RUNS_FACTOR * (seeds.end - seeds.start);
     table(
         title,
         &[
@@ -100,7 +124,7 @@ fn decisions(title: &str, world: &World, seeds: &Range<u64>) {
     );
     for method in methods() {
         let decisions = method.decisions(world, seeds.clone());
-        let breaker = method.share_kept(world, Block::GUARD_BREAKER, seeds.clone());
+        let breaker = method.share_kept(world, Block::GUARD_BREAKER, 1, seeds.clone());
         let shares = decisions.kept.into_iter().chain([breaker]).map(percent);
         let trials = [decisions.trials_per_candidate, decisions.trials_per_good_block];
         row(method.name, shares.chain(trials.map(|trials| format!("{trials:.0}"))));
@@ -119,29 +143,24 @@ fn false_accepts(seeds: &Range<u64>) {
     };
     for alpha in [0.15, 0.05] {
         for val in [5, 10, 30, 100] {
-            false_row(alpha, val, "", &|method, world| method.share_kept(world, Block::IDLE, seeds.clone()));
+            false_row(alpha, val, "", &|method, world| {
+                method.share_kept(world, Block::IDLE, 1, seeds.clone())
+            });
         }
     }
-    false_row(0.15, 10, ", parent's trials reused", &|method, world| {
+    false_row(0.15, 10, ", after a false accept", &|method, world| {
         method.share_kept_after_luck(world, seeds.clone())
+    });
+    false_row(0.15, 10, &format!(", any of {CANDIDATES_PER_PARENT} candidates"), &|method, world| {
+        method.share_kept(world, Block::IDLE, CANDIDATES_PER_PARENT, seeds.clone())
     });
 }
 
-fn campaigns(title: &str, worlds: [World; 2], seeds: &Range<u64>, python: Option<&Path>) {
+fn campaigns(title: &str, methods: &[Method], worlds: [World; 2], seeds: &Range<u64>) {
     table(title, &["Rule", "Lift, plenty", "Lift, scarce", "Kept blocks not good", "Proposals", "Trials"]);
-    for method in methods() {
-        for reuses_trials in [true, false] {
-            let method = Method { reuses_trials, ..method.clone() };
-            let name = format!("{}{}", method.name, if reuses_trials { "" } else { ", parent afresh" });
-            campaign_row(
-                &name,
-                worlds.map(|world| seeds.clone().map(|seed| method.campaign(&world, seed)).collect()),
-            );
-        }
-    }
-    match python {
-        Some(python) => campaign_row("GEPA", worlds.map(|world| gepa(python, &world, seeds))),
-        None => println!("\nGEPA was skipped: scripts/bench-gate.sh installs and runs it."),
+    for method in methods {
+        let runs = worlds.map(|world| seeds.clone().map(|seed| method.campaign(&world, seed)).collect());
+        campaign_row(method.name, runs);
     }
 }
 

@@ -8,7 +8,7 @@ use crate::harness::{Harness, Student};
 use crate::world::{Block, GOOD, World, logistic};
 
 const INSTALL_TRIALS: f64 = 2.0;
-const CANDIDATES_PER_PARENT: u32 = 6;
+pub const CANDIDATES_PER_PARENT: u32 = 6;
 const ANY_GAIN_ATTEMPTS: u32 = 3;
 
 #[derive(Clone)]
@@ -18,8 +18,17 @@ pub struct Method {
     pub gate: Option<GateConfig>,
     /// The share of blocks that can be replayed.
     pub replayable: f64,
-    /// Whether an accepted child's gate trials serve as the next parent's.
-    pub reuses_trials: bool,
+    pub parent_trials: ParentTrials,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum ParentTrials {
+    /// As in the product: an accepted child's gate trials serve as the next parent's.
+    Reused,
+    /// A new parent starts with no trials.
+    Afresh,
+    /// Reused and never charged, which is the most that a cache of them could save.
+    Free,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -58,6 +67,12 @@ impl Method {
         let replays = student.random.f64() < self.replayable;
         student.trials += INSTALL_TRIALS;
         let mut trial = |slot: Slot| match slot.side {
+            Side::Parent if self.parent_trials == ParentTrials::Free => {
+                let paid = student.trials;
+                let passed = parent.live(slot, student);
+                student.trials = paid;
+                passed
+            }
             Side::Parent => parent.live(slot, student),
             Side::Child if replays => child.replayed(parent, slot, student),
             Side::Child => child.live(slot, student),
@@ -107,11 +122,18 @@ impl Method {
         }
     }
 
-    /// How often one block is kept, against a new parent each time.
-    pub fn share_kept(&self, world: &World, block: Block, seeds: impl Iterator<Item = u64>) -> f64 {
+    /// How often a block is kept within so many offers to one parent, with a new parent for each run.
+    pub fn share_kept(
+        &self,
+        world: &World,
+        block: Block,
+        offers: u32,
+        seeds: impl Iterator<Item = u64>,
+    ) -> f64 {
         let kept = seeds.map(Student::new).map(|mut student| {
             let mut parent = Harness::start(world, &mut student.random);
-            self.judge(world, &mut parent.clone(), &mut parent, block, &mut student).is_some()
+            let mut bare = parent.clone();
+            (0..offers).any(|_| self.judge(world, &mut bare, &mut parent, block, &mut student).is_some())
         });
         kept.collect::<Count>().share()
     }
@@ -140,22 +162,23 @@ impl Method {
         let mut parent = Harness::start(world, &mut student.random);
         let mut bare = parent.clone();
         let mut campaign = Campaign::default();
-        let mut needs_dev_pass = true;
+        let mut unpaid_dev_trials = world.dev as f64;
         while student.trials < world.budget && campaign.proposals < world.most_proposals {
-            if std::mem::take(&mut needs_dev_pass) {
-                student.trials += world.dev as f64;
-            }
+            student.trials += std::mem::take(&mut unpaid_dev_trials);
             campaign.proposals += 1;
             let kind = world.draw_kind(&mut student.random);
             let child = self.judge(world, &mut bare, &mut parent, world.blocks[kind], &mut student);
             if let Some(child) = child.filter(|_| student.trials <= world.budget) {
-                parent =
-                    if self.reuses_trials { child } else { child.with(Block::IDLE, &mut student.random) };
+                parent = match self.parent_trials {
+                    ParentTrials::Afresh => child.with(Block::IDLE, &mut student.random),
+                    ParentTrials::Reused | ParentTrials::Free => child,
+                };
                 unseen
                     .iter_mut()
                     .for_each(|logit| *logit += world.blocks[kind].targets.draw(&mut student.random));
                 campaign.kept[kind] += 1;
-                needs_dev_pass = true;
+                // The install trials ran on Dev, and the product counts them towards the pass.
+                unpaid_dev_trials = world.dev as f64 - INSTALL_TRIALS;
             }
         }
         Campaign { lift: points(&unseen) - start, trials: student.trials.min(world.budget), ..campaign }

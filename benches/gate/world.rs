@@ -78,7 +78,8 @@ impl World {
         budget: 600.0,
         most_proposals: u32::MAX,
     };
-    pub const SCARCE: Self = Self { shares: [0.08, 0.32, 0.30, 0.30], ..Self::PLENTY };
+    const SCARCE: Self = Self { shares: [0.08, 0.32, 0.30, 0.30], ..Self::PLENTY };
+    pub const BOTH: [Self; 2] = [Self::PLENTY, Self::SCARCE];
 
     /// Every shift is halved, and the noise stays.
     pub fn with_half_effect(mut self) -> Self {

@@ -11,7 +11,7 @@ use crate::stats::{Count, Look, fixed_and_broken, mcnemar, p_after_looks};
 
 pub(super) const ROUNDS: u32 = 12;
 /// Alpha is released in equal parts over this many first rounds. Later rounds use what those left unspent.
-const SPENDING_ROUNDS: u32 = 4;
+const SPENDING_ROUNDS: u32 = 3;
 /// A task with such a lead either way would hardly change sides, so it gets no more attempts.
 const SETTLED_LEAD: i32 = 2;
 const MOST_DROPPED_PER_TASK: u32 = 2;
@@ -19,7 +19,7 @@ const MOST_DROPPED_PER_TASK: u32 = 2;
 const CHECKS_PER_ROUND: usize = 10;
 /// The rule gives up below a straight line that starts this far under zero and rises this much per round.
 const FUTILITY_START: f64 = 1.4;
-const FUTILITY_SLOPE: f64 = 0.57;
+const FUTILITY_SLOPE: f64 = 0.55;
 
 #[derive(Clone, Copy, Default)]
 struct Task {
@@ -146,7 +146,7 @@ impl Evidence {
     /// The child's net wins are measured in standard deviations of one round, so one line fits any Val size.
     fn is_hopeless(&self, rounds: f64) -> bool {
         let (won, decisive) = (f64::from(self.wins.hits), f64::from(self.wins.of));
-        let deviation = ((decisive + 2.0) / rounds).sqrt();
+        let deviation = ((decisive + 1.0) / rounds).sqrt();
         (2.0 * won - decisive) / deviation < FUTILITY_SLOPE * rounds - FUTILITY_START
             && self.plain_p() > self.alpha
     }

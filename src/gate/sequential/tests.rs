@@ -142,7 +142,7 @@ fn hopeless_blocks_stop_early_and_never_reach_the_guards() {
     let (harmful, slots) = decide(10, 13, |slot| (slot.side == Side::Parent && slot.task < 3).into());
     assert_eq!((reason(&harmful), harmful.tally.guards_lost, slots.len()), (Some(Reason::NoGain), None, 20));
     let (idle, slots) = decide(10, 13, |slot| (slot.task < 3).into());
-    assert_eq!((reason(&idle), idle.tally.p_value, slots.len()), (Some(Reason::NoGain), 1.0, 50));
+    assert_eq!((reason(&idle), idle.tally.p_value, slots.len()), (Some(Reason::NoGain), 1.0, 52));
     for val in 0..config(0.15).smallest_val() {
         let (decision, slots) = decide(val, 13, |slot| (slot.side == Side::Child).into());
         assert_eq!((reason(&decision), slots.len()), (Some(Reason::NoGain), 0));
