@@ -13,7 +13,7 @@ pub const DEFAULT_CYCLES: u32 = 3;
 /// Evolve the harness. First does any missing baseline, split and seal; resumes where it was stopped
 #[derive(clap::Args)]
 pub struct Args {
-    /// A changes the prompt and control logic, B the tools, C the memory
+    /// A changes the prompt and control logic, B the tools, and C what the student sees of its history
     #[arg(long)]
     phase: Phase,
     /// [default: 3]

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::harness::{Harness, Phase};
 use crate::project::Project;
 use crate::split::{Seal, Splits};
-use crate::teacher::{Brief, Evidence, Prompts};
+use crate::teacher::{Brief, Evidence, Labels, Prompts};
 use crate::trial::{Purpose, Runner, Spec, Trial};
 
 pub(super) fn dev_specs(
@@ -31,6 +31,7 @@ pub(super) async fn recorded(runner: &Runner, specs: &[Spec]) -> Result<Vec<Tria
 }
 
 pub(super) async fn brief(
+    project: &Project,
     runner: &Runner,
     prompts: &Prompts,
     history: &History,
@@ -38,7 +39,8 @@ pub(super) async fn brief(
     harness: &Harness,
     trials: &[Trial],
 ) -> Result<(Evidence, String)> {
-    let evidence = Evidence::from_dev(trials, splits, &runner.ledger)?;
+    let labels = Labels::read(&project.splits_dir(), splits)?;
+    let evidence = Evidence::from_dev(trials, splits, &runner.ledger)?.with_labels(&labels, trials);
     if evidence.passes().of == 0 {
         runner.require_valid(trials)?;
     }
@@ -75,5 +77,5 @@ pub async fn current_brief(
         require_sound(&best).await?;
         trials = runner.run_stage(&format!("Dev evidence for {}", best.name), &specs).await?;
     }
-    Ok(Some(brief(runner, &prompts, &history, &splits, &best.harness, &trials).await?.1))
+    Ok(Some(brief(project, runner, &prompts, &history, &splits, &best.harness, &trials).await?.1))
 }

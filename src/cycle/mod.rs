@@ -3,6 +3,7 @@
 //! Nothing here journals its progress. Trials and teacher replies are looked up before they are paid for, and
 //! every decision follows from them, so a killed command that is run again retraces its steps for free.
 
+mod assist;
 mod briefing;
 mod check;
 mod costs;
@@ -22,6 +23,7 @@ mod session;
 mod solve;
 mod triage;
 
+pub use assist::assisted_triage;
 pub use briefing::current_brief;
 pub use check::{Check, check_tasks};
 pub use costs::{Appetites, Effort};

@@ -127,7 +127,8 @@ impl<'a> PhaseRun<'a> {
             played.parent =
                 runner.run_stage(&format!("{cycle}: Dev evidence for {}", parent.name), &dev).await?;
             briefing = Some(
-                brief(runner, &self.prompts, &self.history, splits, &parent.harness, &played.parent).await?,
+                brief(project, runner, &self.prompts, &self.history, splits, &parent.harness, &played.parent)
+                    .await?,
             );
         }
 

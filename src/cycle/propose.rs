@@ -134,10 +134,19 @@ fn tried<'a>(history: &'a History, parent: &'a Harness) -> impl Fn(&Proposal) ->
     }
 }
 
-/// A reply is kept before it is used, so that no question is paid for twice within a cycle.
 async fn ask(session: &Session, writer: &Writer, history: &History, prompt: &str) -> Result<String> {
+    ask_once(session, writer, &history.entries.len().to_le_bytes(), prompt).await
+}
+
+/// A reply is kept before it is used, so that no question is paid for twice on one `occasion`.
+pub(super) async fn ask_once(
+    session: &Session,
+    writer: &Writer,
+    occasion: &[u8],
+    prompt: &str,
+) -> Result<String> {
     let mut key = Hasher::default();
-    key.add(history.entries.len().to_le_bytes()).add(writer.identity()).add(prompt);
+    key.add(occasion).add(writer.identity()).add(prompt);
     let (runner, name) = (&session.runner, format!("teacher reply {}", key.finish()));
     if let Some(reply) = runner.ledger.note(&name)? {
         return Ok(reply);

@@ -64,14 +64,8 @@ impl Screen<'_> {
                 "it names {place}, which is the verifier's; a block has no business there"
             ))));
         }
-        let declared = harness::header(&proposal.content, "phase").filter(|_| proposal.path.ends_with(".ts"));
-        if let Some(declared) =
-            declared.filter(|declared| declared.parse().is_ok_and(|declared: Phase| declared != self.phase))
-        {
-            return Ok(Some(
-                Reason::WrongPhase
-                    .because(format!("it declares phase {declared}, and this is phase {}", self.phase)),
-            ));
+        if let Some(detail) = harness::out_of_phase(&proposal.path, &proposal.content, self.phase) {
+            return Ok(Some(Reason::WrongPhase.because(detail)));
         }
         Ok(preflight_apart(self.program, child, &proposal.path).await?.map(Rejection::from))
     }

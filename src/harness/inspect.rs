@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use super::compile::transpile;
 use super::folder::check_size;
+use super::power::Power;
 use super::{Fault, FaultKind, Phase};
 
 /// The events that the host fires, in the order of a session.
@@ -90,7 +91,7 @@ pub fn inspect(path: &str, source: &str) -> Result<BlockInfo, Fault> {
         return Ok(BlockInfo {
             phase: Phase::A,
             events: Vec::new(),
-            powers: vec!["change the prompt".into()],
+            powers: vec![Power::Prompt.words().into()],
         });
     }
     check(path, source).map(|checked| checked.info.clone())
@@ -224,12 +225,17 @@ impl Survey<'_> {
         self.fault.get_or_insert(Fault::new(FaultKind::Unsupported, self.path, detail));
     }
 
-    fn claim(&mut self, power: &'static str, needs: Phase) {
-        self.powers.insert(power);
-        if needs > self.phase {
-            let detail =
-                format!("a phase {} block may not {power}; that belongs to phase {needs}", self.phase);
+    fn claim(&mut self, power: Power) {
+        self.open(power);
+        if let Some(detail) = power.refusal(self.phase) {
             self.fault.get_or_insert(Fault::new(FaultKind::WrongPhase, self.path, detail));
+        }
+    }
+
+    /// Lists a power that an event puts within reach. Without the power, a block can only watch the event.
+    fn open(&mut self, power: Power) {
+        if power.refusal(self.phase).is_none() {
+            self.powers.insert(power.words());
         }
     }
 
@@ -256,15 +262,17 @@ impl Survey<'_> {
         let Some(event) = argument(0).and_then(constant_text) else {
             return self.refuse("give `pi.on` the event's name as a plain string".into());
         };
-        match (event.as_str(), self.phase) {
-            ("input" | "before_agent_start", _) => self.claim("change the prompt", Phase::A),
-            ("tool_call", Phase::A) => self.claim("block calls", Phase::A),
-            ("tool_call", _) => self.claim("block or rewrite calls", Phase::B),
-            ("tool_result", Phase::B | Phase::C) => self.claim("shape results", Phase::B),
-            ("turn_end", _) => self.claim("send messages", Phase::A),
-            ("agent_before_settle", _) => self.claim("refuse to stop", Phase::A),
-            ("context", _) => self.claim("edit the context", Phase::C),
-            (name, _) if EVENTS.contains(&name) => {}
+        match event.as_str() {
+            "input" | "before_agent_start" => self.open(Power::Prompt),
+            "tool_call" => {
+                self.open(Power::BlockCalls);
+                self.open(Power::Rewrite);
+            }
+            "tool_result" => self.open(Power::Shape),
+            "turn_end" => self.open(Power::Send),
+            "agent_before_settle" => self.open(Power::RefuseStop),
+            "context" => self.claim(Power::Context),
+            name if EVENTS.contains(&name) => {}
             _ => {
                 self.refuse(format!("the event `{event}` is not supported; use one of {}", EVENTS.join(", ")))
             }
@@ -274,13 +282,19 @@ impl Survey<'_> {
 
     fn pi_member(&mut self, name: &str) {
         match name {
-            "exec" => self.claim("run commands", Phase::B),
-            "sendMessage" | "sendUserMessage" => self.claim("send messages", Phase::A),
-            "registerTool" if self.phase == Phase::A && self.tools == 0 => {
+            "exec" => self.claim(Power::Exec),
+            "sendMessage" | "sendUserMessage" => self.claim(Power::Send),
+            "registerTool" => {
                 self.tools += 1;
-                self.claim("add a completion tool", Phase::A);
+                self.powers.insert(if self.phase == Phase::A {
+                    "add a completion tool"
+                } else {
+                    "add a tool"
+                });
+                if self.tools > 1 {
+                    self.claim(Power::Tools);
+                }
             }
-            "registerTool" => self.claim("add tools", Phase::B),
             _ if listed(PI_MEMBERS, name) => {}
             _ => self.refuse(format!("`pi.{name}` is not supported; `pi` has: {PI_MEMBERS}")),
         }
@@ -334,7 +348,7 @@ impl<'a> Visit<'a> for Survey<'_> {
                 self.pi_member(&name);
             } else if self.symbol(member.object()).is_some_and(|symbol| self.contexts.contains(&symbol)) {
                 if name == "abort" {
-                    self.claim("abort the run", Phase::A);
+                    self.claim(Power::EndRun);
                 } else if !listed(CONTEXT_MEMBERS, &name) {
                     self.refuse(format!("`ctx.{name}` is not supported; `ctx` has: {CONTEXT_MEMBERS}"));
                 }

@@ -6,12 +6,14 @@ mod folder;
 pub(crate) mod host;
 mod inspect;
 mod phase;
+mod power;
 mod preflight;
 
 pub use fault::{Fault, FaultKind};
 pub use folder::{Harness, MAX_BLOCK_BYTES, Skill};
 pub use inspect::{BlockInfo, header, inspect};
 pub use phase::{Action, Phase};
+pub use power::out_of_phase;
 pub use preflight::preflight;
 
 /// The extension API, as a teacher reads it.

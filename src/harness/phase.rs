@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-/// A block has the powers of its own phase and of the earlier ones.
+/// A block has the powers of its own phase only, so that a gain can be put down to one kind of change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Phase {
     /// Prompt and control.
@@ -44,6 +44,8 @@ pub enum Action {
     Steer,
     RefuseStop,
     Stop,
+    /// Offered a tool once the trial was under way.
+    AddTool,
     RunTool,
     RewriteArguments,
     ShapeResult,

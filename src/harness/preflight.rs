@@ -4,17 +4,20 @@ use serde_json::{Map, Value, json};
 
 use super::host::{Budget, Halt, Host, Report, wire};
 use super::{Action, Fault, FaultKind, Harness};
-use crate::model::{Assistant, Reply, ToolCall, ToolSpec};
+use crate::model::{Assistant, Finish, Reply, ToolCall, ToolSpec};
 
 const INSTRUCTION: &str = "Make the tests pass.";
 /// A block that still refuses after this many attempts to stop would never let a trial end.
 const STOP_ATTEMPTS: u32 = 50;
+/// Enough output to fill most of the made-up context window.
+const FLOOD_LINES: u32 = 500;
 
 /// Fails if a block does not load, throws, hangs, exhausts memory or oversteps its phase.
 pub async fn preflight(harness: &Harness) -> Result<(), Fault> {
     // The short budget is overrun and the long one is not, so both sides of any threshold are reached.
     for (turns, native_tools) in [(6, false), (200, true)] {
-        let mut rehearsal = Rehearsal { host: Host::new(None), messages: Vec::new(), turn: 0 };
+        let mut rehearsal =
+            Rehearsal { host: Host::new(None), messages: Vec::new(), tools: Vec::new(), turn: 0 };
         let budget = Budget { turns, tokens: 1000 * u64::from(turns), seconds: 600.0, native_tools };
         rehearsal.play(harness, budget).await.map_err(|halt| match halt {
             Halt::Block(fault) => fault,
@@ -38,6 +41,7 @@ fn script() -> Vec<(&'static str, Value, &'static str, bool)> {
     calls.extend(std::iter::repeat_n(failing, 5));
     calls.extend([
         ("bash", json!({"command": "python3 test.py", "timeout": 5}), "ok", false),
+        ("edit", json!({"path": "a.py", "edits": [{"oldText": "y", "newText": "2"}]}), "Not found.", true),
         ("edit", json!({"path": "a.py", "edits": [{"oldText": "1", "newText": "2"}]}), "Edited a.py.", false),
         ("bash", json!({"command": "echo done > out.txt"}), "(no output)", false),
     ]);
@@ -67,6 +71,8 @@ fn example(schema: &Value) -> Value {
 struct Rehearsal {
     host: Host<'static>,
     messages: Vec<Value>,
+    /// Those that blocks have registered so far.
+    tools: Vec<ToolSpec>,
     turn: u32,
 }
 
@@ -74,11 +80,6 @@ impl Rehearsal {
     async fn play(&mut self, harness: &Harness, budget: Budget) -> Result<(), Halt> {
         self.host.load(harness, budget).await?;
         self.host.emit("session_start", json!({"reason": "startup"})).await?;
-        let registered = self.host.reports.drain(..).filter_map(|report| match report {
-            Report::Tool { spec, .. } => Some(spec),
-            _ => None,
-        });
-        let tools: Vec<_> = registered.collect();
         self.host.emit("input", json!({"text": INSTRUCTION, "source": "interactive"})).await?;
         self.host
             .emit("before_agent_start", json!({"prompt": INSTRUCTION, "systemPrompt": "Use tools."}))
@@ -86,12 +87,16 @@ impl Rehearsal {
         self.host.emit("agent_start", json!({})).await?;
         self.push(wire::user(INSTRUCTION)).await?;
 
-        self.call_registered(&tools).await?;
+        self.call_registered().await?;
         for (name, arguments, output, is_error) in script() {
             self.call(name, arguments, Some((output, is_error))).await?;
         }
-        self.call_unknown().await?;
-        self.call_registered(&tools).await?;
+        let flood: String =
+            (0..FLOOD_LINES).map(|line| format!("test {line} of the suite ... ok\n")).collect();
+        self.call("bash", json!({"command": "python3 test.py -v"}), Some((&flood, false))).await?;
+        self.call_refused("compile", Finish::Stop, "There is no tool named compile.").await?;
+        self.call_refused("write", Finish::Length, "The call was cut off.").await?;
+        self.call_registered().await?;
         self.stop().await?;
         self.host.emit("agent_settled", json!({"aborted": false})).await?;
         self.host.emit("session_shutdown", json!({"reason": "quit"})).await.map(drop)
@@ -102,11 +107,11 @@ impl Rehearsal {
         self.host.emit("message_end", json!({"message": message})).await.map(drop)
     }
 
-    async fn reply(&mut self, message: Assistant) -> Result<Value, Halt> {
+    async fn reply(&mut self, message: Assistant, finish: Finish) -> Result<Value, Halt> {
         self.host.emit("turn_start", json!({"turnIndex": self.turn})).await?;
         self.host.emit("context", json!({"messages": self.messages})).await?;
         self.host.context_usage = json!({"tokens": 4096, "contextWindow": 8192, "percent": 50});
-        let message = wire::assistant(&Reply { message, ..Reply::default() });
+        let message = wire::assistant(&Reply { message, finish, ..Reply::default() });
         self.push(message.clone()).await?;
         Ok(message)
     }
@@ -118,10 +123,16 @@ impl Rehearsal {
         self.host.emit("turn_end", event).await.map(drop)
     }
 
-    async fn begin_call(&mut self, name: &str, arguments: Value) -> Result<(ToolCall, Value), Halt> {
+    async fn begin_call(
+        &mut self,
+        name: &str,
+        arguments: Value,
+        finish: Finish,
+    ) -> Result<(ToolCall, Value), Halt> {
         let arguments = arguments.as_object().cloned().unwrap_or_default();
         let call = ToolCall { id: format!("call_{}", self.turn), name: name.into(), arguments, fault: None };
-        let message = self.reply(Assistant { calls: vec![call.clone()], ..Assistant::default() }).await?;
+        let message =
+            self.reply(Assistant { calls: vec![call.clone()], ..Assistant::default() }, finish).await?;
         self.host.emit("tool_execution_start", wire::about(&call, json!({"args": call.arguments}))).await?;
         Ok((call, message))
     }
@@ -141,7 +152,7 @@ impl Rehearsal {
 
     /// One turn with one call. With no `canned` result, a block's own tool runs.
     async fn call(&mut self, name: &str, arguments: Value, canned: Option<(&str, bool)>) -> Result<(), Halt> {
-        let (call, message) = self.begin_call(name, arguments).await?;
+        let (call, message) = self.begin_call(name, arguments, Finish::Stop).await?;
         let verdict =
             self.host.emit("tool_call", wire::about(&call, json!({"input": call.arguments}))).await?;
         if verdict["block"] == true {
@@ -158,25 +169,29 @@ impl Rehearsal {
         self.end_call(&call, message, &text, is_error).await
     }
 
-    async fn call_registered(&mut self, tools: &[ToolSpec]) -> Result<(), Halt> {
-        for tool in tools {
+    async fn call_registered(&mut self) -> Result<(), Halt> {
+        self.tools.extend(self.host.reports.drain(..).filter_map(|report| match report {
+            Report::Tool { spec, .. } => Some(spec),
+            _ => None,
+        }));
+        for tool in self.tools.clone() {
             self.call(&tool.name, example(&tool.parameters), None).await?;
         }
         Ok(())
     }
 
     /// A call that is refused before `tool_call`, as a small model's calls often are.
-    async fn call_unknown(&mut self) -> Result<(), Halt> {
-        let (call, message) = self.begin_call("compile", json!({})).await?;
-        self.end_call(&call, message, "There is no tool named compile.", true).await
+    async fn call_refused(&mut self, name: &str, finish: Finish, refusal: &str) -> Result<(), Halt> {
+        let (call, message) = self.begin_call(name, json!({}), finish).await?;
+        self.end_call(&call, message, refusal, true).await
     }
 
     async fn stop(&mut self) -> Result<(), Halt> {
         let mut attempts = 0;
         loop {
             self.host.reports.clear();
-            let message =
-                self.reply(Assistant { text: "The tests pass.".into(), ..Assistant::default() }).await?;
+            let claim = Assistant { text: "The tests pass.".into(), ..Assistant::default() };
+            let message = self.reply(claim, Finish::Stop).await?;
             self.end_turn(message, &[]).await?;
             self.host.emit("agent_end", json!({"messages": self.messages})).await?;
             self.host.emit("agent_before_settle", wire::boundary(json!({}))).await?;

@@ -19,9 +19,7 @@ const REPLY_FORMAT: &str = "Reply with a short rationale and exactly one whole f
 <rationale>Which failure this addresses, and how.</rationale>
 <file path=\"extensions/its-name.ts\">
 the file's whole content
-</file>
-
-The path is `extensions/<name>.ts`, `AGENTS.md` or `SYSTEM.md`. Naming an existing file replaces it.";
+</file>";
 
 /// All that a teacher learns of how a proposal fared.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,11 +56,12 @@ pub struct Brief<'a> {
 
 /// The templates in `teacher-prompts/` for one phase.
 pub struct Prompts {
-    phase: Template,
+    phase: Phase,
+    brief: Template,
     post_mortem: Template,
 }
 
-struct Template {
+pub(super) struct Template {
     path: PathBuf,
     text: String,
 }
@@ -70,10 +69,11 @@ struct Template {
 impl Prompts {
     /// Checks the templates' placeholders, so that a slip is found before any trial.
     pub fn load(folder: &Path, phase: Phase) -> Result<Self> {
-        let phase = folder.join(format!("phase-{}.md", phase.to_string().to_lowercase()));
+        let brief = folder.join(format!("phase-{}.md", phase.to_string().to_lowercase()));
         Ok(Self {
-            phase: Template::load(
-                phase,
+            phase,
+            brief: Template::load(
+                brief,
                 &["student", "evidence", "harness", "api", "earlier", "reply_format"],
             )?,
             post_mortem: Template::load(
@@ -84,20 +84,26 @@ impl Prompts {
     }
 
     pub fn brief(&self, brief: &Brief) -> String {
-        self.phase.fill(&[
+        let path = match self.phase {
+            Phase::A => "The path is `extensions/<name>.ts`, `AGENTS.md` or `SYSTEM.md`.".to_owned(),
+            phase => {
+                format!("The path is `extensions/<name>.ts`, and the first line is `// phase: {phase}`.")
+            }
+        };
+        self.brief.fill(&[
             ("student", describe_student(brief.student, brief.limits)),
             ("evidence", brief.evidence.to_string()),
             ("harness", describe_harness(brief.harness)),
             ("api", harness::API.to_owned()),
             ("earlier", describe_earlier(brief.earlier)),
-            ("reply_format", REPLY_FORMAT.to_owned()),
+            ("reply_format", format!("{REPLY_FORMAT}\n\n{path} Naming an existing file replaces it.")),
         ])
     }
 
     pub fn correction(brief: &str, reply: &str, problem: &str, chances_left: u32) -> String {
         format!(
             "{brief}\n\n# Your last reply\n\n{reply}\n\n# Why it was refused\n\n{problem}\n\n\
-             Send the whole proposal again, corrected. Chances left, counting this one: {chances_left}.\n"
+             Send the whole reply again, corrected. Chances left, counting this one: {chances_left}.\n"
         )
     }
 
@@ -120,7 +126,7 @@ impl Prompts {
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{\{\s*(\w+)\s*\}\}").expect("valid"));
 
 impl Template {
-    fn load(path: PathBuf, known: &[&str]) -> Result<Self> {
+    pub(super) fn load(path: PathBuf, known: &[&str]) -> Result<Self> {
         let text = read_text(&path).hint("copy the file from a project made by `evolve init`")?;
         if let Some(unknown) =
             PLACEHOLDER.captures_iter(&text).find(|placeholder| !known.contains(&&placeholder[1]))
@@ -136,7 +142,7 @@ impl Template {
     }
 
     /// In one pass, so that braces within a value stay text.
-    fn fill(&self, values: &[(&str, String)]) -> String {
+    pub(super) fn fill(&self, values: &[(&str, String)]) -> String {
         let value = |placeholder: &Captures| {
             let found = values.iter().find(|(name, _)| *name == &placeholder[1]);
             found

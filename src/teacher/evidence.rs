@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Formatter};
 
 use super::excerpt::excerpt;
+use super::{Category, Finding, Labels, count_modes};
 use crate::agent::Ending;
 use crate::error::Result;
 use crate::format::label;
@@ -18,6 +19,10 @@ const FAILED_EXCERPTS: usize = 5;
 pub struct Evidence {
     trials: Vec<Observed>,
     excerpts: Vec<(String, String)>,
+    /// One for each labelled task that still fails.
+    findings: Vec<Finding>,
+    /// How many of those come from the trials of another harness.
+    dated_findings: usize,
 }
 
 #[derive(Debug, Clone)]
@@ -56,7 +61,29 @@ impl Evidence {
             };
             excerpts.push((title, excerpt(&Trace::read(&ledger.trace_path(&trials[index].id))?.steps)));
         }
-        Ok(Self { trials: observed, excerpts })
+        Ok(Self { trials: observed, excerpts, findings: Vec::new(), dated_findings: 0 })
+    }
+
+    /// Adds the categories of the labelled tasks that fail in `trials`.
+    pub fn with_labels(mut self, labels: &Labels, trials: &[Trial]) -> Self {
+        let failed = trials.iter().filter(|trial| trial.status == Status::Failed);
+        let failing: BTreeMap<&str, &str> =
+            failed.map(|trial| (&*trial.key.task, &*trial.key.harness)).collect();
+        for (task, harness) in failing {
+            if let Some(label) = labels.of(task) {
+                self.findings.push(label.finding());
+                self.dated_findings += usize::from(!label.holds_for(harness));
+            }
+        }
+        self
+    }
+
+    /// How many liftable tasks are labelled with any of these modes.
+    pub(super) fn labelled(&self, modes: &[FailureMode]) -> usize {
+        let shows = |finding: &&Finding| {
+            modes.iter().any(|&mode| finding.modes.contains(&Category::Mechanical(mode)))
+        };
+        self.findings.iter().filter(|finding| finding.liftable).filter(shows).count()
     }
 
     pub fn passes(&self) -> Count {
@@ -102,9 +129,38 @@ impl Evidence {
         Ok(())
     }
 
+    fn write_findings(&self, f: &mut Formatter) -> fmt::Result {
+        if self.findings.is_empty() {
+            return Ok(());
+        }
+        let count = |test: fn(&Finding) -> bool| self.findings.iter().filter(|finding| test(finding)).count();
+        writeln!(
+            f,
+            "{} failing tasks were labelled from their whole traces: {} model-labelled, and {} under an earlier harness. \
+             {} were judged liftable by a harness. A task counts towards every mode that it shows.\n",
+            self.findings.len(),
+            count(|finding| finding.model_labelled),
+            self.dated_findings,
+            count(|finding| finding.liftable),
+        )?;
+        writeln!(
+            f,
+            "| Labelled mode | The student | Tasks | As primary mode | Liftable |\n|---|---|---|---|---|"
+        )?;
+        for (mode, count) in count_modes(&self.findings) {
+            let (name, meaning) = (label(&mode), mode.meaning());
+            writeln!(
+                f,
+                "| {name} | {meaning} | {} | {} | {} |",
+                count.anywhere, count.as_primary, count.liftable
+            )?;
+        }
+        writeln!(f)
+    }
+
     fn write_symptoms(&self, f: &mut Formatter) -> fmt::Result {
         type Measure = fn(&Symptoms) -> f64;
-        let measures: [(&str, Measure); 8] = [
+        let measures: [(&str, Measure); 14] = [
             ("turns", |symptoms| symptoms.turns.into()),
             ("tool calls", |symptoms| symptoms.calls.into()),
             ("most repeats of one call", |symptoms| symptoms.most_repeats.into()),
@@ -113,6 +169,12 @@ impl Evidence {
             ("last edit left unchecked", |symptoms| symptoms.unchecked_edit.into()),
             ("replies cut off", |symptoms| symptoms.cut_off_replies.into()),
             ("share of the budget used", |symptoms| symptoms.budget_used),
+            ("edits that did not apply", |symptoms| symptoms.tooling.failed_edits.into()),
+            ("files replaced by much less text", |symptoms| symptoms.tooling.shrunk_files.into()),
+            ("errors like the one before", |symptoms| symptoms.tooling.repeated_errors.into()),
+            ("long results", |symptoms| symptoms.tooling.long_outputs.into()),
+            ("calls redone after other work", |symptoms| symptoms.memory.redone_calls.into()),
+            ("tokens in the longest prompt", |symptoms| symptoms.memory.longest_prompt_tokens as f64),
         ];
         writeln!(f, "| Mean per trial | Failed | Passed |\n|---|---|---|")?;
         for (name, measure) in measures {
@@ -172,6 +234,7 @@ impl Display for Evidence {
         writeln!(f, "{} of {} trials passed.\n", passes.hits, passes.of)?;
         self.write_modes(f)?;
         writeln!(f)?;
+        self.write_findings(f)?;
         self.write_symptoms(f)?;
         writeln!(
             f,

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::sanitize::Sanitizer;
-use crate::agent::Step;
+use crate::agent::{Action, Step};
 use crate::format::label;
 use crate::model::{Finish, Reply};
 use crate::trial::symptoms::{claims_success, error_classes};
@@ -37,6 +37,7 @@ pub(super) fn excerpt(steps: &[Step]) -> String {
                 };
                 lines.push(format!("{} -> {result}", call(&mut sanitizer, &offered, name, arguments)));
             }
+            Step::Acted { action: Action::Exec, .. } => {}
             Step::Acted { block, action, .. } => lines.push(format!("({block} acts: {})", label(action))),
             Step::End { ending } => lines.push(format!("(ending: {})", label(ending))),
             _ => {}

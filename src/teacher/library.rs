@@ -50,11 +50,13 @@ impl Library {
         self.stock.iter().filter(|(block, _)| !tried(block)).count()
     }
 
-    /// A failure counts twice for a block that targets its primary mode.
+    /// A failure counts twice for a block that targets its primary mode, and a liftable label counts once more.
     pub fn offer(&self, evidence: &Evidence, tried: &impl Fn(&Proposal) -> bool) -> Option<Proposal> {
         let untried = self.stock.iter().filter(|(block, _)| !tried(block));
         let best = untried.min_by_key(|(_, targets)| {
-            std::cmp::Reverse(evidence.showing(targets) + evidence.led_by(targets))
+            std::cmp::Reverse(
+                evidence.showing(targets) + evidence.led_by(targets) + evidence.labelled(targets),
+            )
         });
         best.map(|(block, _)| block.clone())
     }

@@ -1,5 +1,8 @@
 //! Mechanical symptoms of a trial, and the failure modes that they show. Counts and classes only: no text.
 
+mod memory;
+mod tooling;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::LazyLock;
 
@@ -7,6 +10,8 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use self::memory::Memory;
+pub use self::tooling::Tooling;
 use super::ErrorClass;
 use super::shell::{self, Effect};
 use crate::agent::{Ending, Limits, Step};
@@ -29,6 +34,10 @@ pub struct Symptoms {
     pub repaired_calls: u32,
     /// The largest share used of the turn, token and time limits.
     pub budget_used: f64,
+    #[serde(flatten)]
+    pub tooling: Tooling,
+    #[serde(flatten)]
+    pub memory: Memory,
 }
 
 /// In order of precedence: a failure's first mode is its primary one.
@@ -45,10 +54,41 @@ pub enum FailureMode {
     ToolErrors,
     UnverifiedFinish,
     BlindEdit,
+    FailedEdit,
+    BrokenCode,
+    LostContent,
+    RepeatedError,
+    LongOutput,
+    Forgetting,
+    LongHistory,
     WrongResult,
 }
 
 impl FailureMode {
+    pub const ALL: [Self; 18] = {
+        use FailureMode::*;
+        [
+            NoAction,
+            ContextOverflow,
+            Loop,
+            Stagnation,
+            MalformedCall,
+            InventedPath,
+            FalseSuccess,
+            ToolErrors,
+            UnverifiedFinish,
+            BlindEdit,
+            FailedEdit,
+            BrokenCode,
+            LostContent,
+            RepeatedError,
+            LongOutput,
+            Forgetting,
+            LongHistory,
+            WrongResult,
+        ]
+    };
+
     pub fn meaning(self) -> &'static str {
         match self {
             Self::NoAction => "made no tool call",
@@ -61,6 +101,13 @@ impl FailureMode {
             Self::ToolErrors => "got an error from a third of its calls or more",
             Self::UnverifiedFinish => "stopped with no check after its last edit",
             Self::BlindEdit => "edited before looking at anything",
+            Self::FailedEdit => "made an edit in place that did not apply",
+            Self::BrokenCode => "ran code that had a syntax error",
+            Self::LostContent => "replaced a file that it had seen or written with under half as much text",
+            Self::RepeatedError => "got the same class of error from two calls in a row",
+            Self::LongOutput => "was flooded by a long result",
+            Self::Forgetting => "made an earlier call again after other work, for the same result",
+            Self::LongHistory => "built a history in which the task was under a quarter of what it read",
             Self::WrongResult => "showed no mechanical fault, and the result was wrong",
         }
     }
@@ -110,7 +157,7 @@ pub fn error_classes(steps: &[Step]) -> BTreeMap<usize, ErrorClass> {
 fn effects(tool: &str, arguments: &Map<String, Value>) -> Vec<Effect> {
     match tool {
         "bash" => shell::effects(arguments.get("command").and_then(Value::as_str).unwrap_or_default()),
-        "edit" | "write" => vec![Effect::Edit],
+        "edit" | "write" | "edit_lines" | "append" => vec![Effect::Edit],
         "read" | "grep" | "find" | "ls" => vec![Effect::Check],
         _ => Vec::new(),
     }
@@ -118,7 +165,8 @@ fn effects(tool: &str, arguments: &Map<String, Value>) -> Vec<Effect> {
 
 impl Symptoms {
     pub(super) fn of(steps: &[Step], limits: Limits) -> Self {
-        let mut symptoms = Self::default();
+        let mut symptoms =
+            Self { tooling: Tooling::of(steps, limits), memory: Memory::of(steps), ..Self::default() };
         let mut repeats: HashMap<(&str, String), u32> = HashMap::new();
         let (mut looked, mut tokens, mut ms) = (false, 0, 0);
         for step in steps {
@@ -179,6 +227,13 @@ impl Symptoms {
             (ToolErrors, errors > 0 && errors * 3 >= self.calls),
             (UnverifiedFinish, finished && self.unchecked_edit),
             (BlindEdit, self.edited_before_looking),
+            (FailedEdit, self.tooling.failed_edits > 0),
+            (BrokenCode, self.errors.contains_key(&ErrorClass::CodeSyntax)),
+            (LostContent, self.tooling.shrunk_files > 0),
+            (RepeatedError, self.tooling.repeated_errors > 0),
+            (LongOutput, self.tooling.long_outputs > 0),
+            (Forgetting, self.memory.redone_calls > 0),
+            (LongHistory, self.memory.buried_the_task()),
         ];
         let modes: Vec<FailureMode> =
             shown.into_iter().filter(|(_, shown)| *shown).map(|(mode, _)| mode).collect();
@@ -190,6 +245,7 @@ impl Symptoms {
 mod tests {
     use super::FailureMode::*;
     use super::*;
+    use crate::model::{Reply, Usage};
 
     const LIMITS: Limits =
         Limits { turns: 10, tokens: 1000, reply_tokens: 100, seconds: 10.0, tool_seconds: 1.0 };
@@ -217,7 +273,60 @@ mod tests {
             [WrongResult]
         );
         let stuck = vec![bash("cat /path/to/f", Some("cat: /path/to/f: No such file or directory")); 3];
-        assert_eq!(modes(&stuck, Ending::TurnLimit), [Loop, Stagnation, InventedPath, ToolErrors]);
+        assert_eq!(
+            modes(&stuck, Ending::TurnLimit),
+            [Loop, Stagnation, InventedPath, ToolErrors, RepeatedError]
+        );
         assert_eq!(Symptoms::of(&stuck, LIMITS).budget_used, 0.3);
+    }
+
+    fn printing(command: &str, text: &str) -> Step {
+        let mut step = bash(command, None);
+        if let Step::Tool { output, .. } = &mut step {
+            *output = text.into();
+        }
+        step
+    }
+
+    fn reading(prompt_tokens: u64) -> Step {
+        Step::Reply(Reply { usage: Usage { prompt_tokens, ..Usage::default() }, ..Reply::default() })
+    }
+
+    #[test]
+    fn each_mode_of_tools_and_memory_is_told_from_its_near_miss() {
+        let (list, ls) = (printing("cat f", "one\ntwo\nthree\nfour"), bash("ls", None));
+        let sed = |command| bash(command, Some("sed: -e expression #1, char 3: unterminated `s' command"));
+        let run = |error| bash("python3 f", Some(error));
+        for (mode, shows, does_not) in [
+            (FailedEdit, vec![sed("sed -i s/a f")], vec![sed("sed s/a f")]),
+            (BrokenCode, vec![run("SyntaxError: invalid")], vec![run("Traceback (most recent call last)")]),
+            (
+                LostContent,
+                vec![list.clone(), bash("echo five > f", None)],
+                vec![list.clone(), bash("echo $(sort f) > f", None)],
+            ),
+            (
+                RepeatedError,
+                vec![sed("sed s/a f"), sed("sed s/b f")],
+                vec![sed("sed s/a f"), ls.clone(), sed("sed s/b f")],
+            ),
+            (LongOutput, vec![printing("ls", &"x".repeat(1001))], vec![printing("ls", &"x".repeat(1000))]),
+            (
+                Forgetting,
+                vec![list.clone(), ls.clone(), list.clone()],
+                vec![list.clone(), ls, printing("cat f", "new")],
+            ),
+            (LongHistory, vec![reading(100), reading(401)], vec![reading(100), reading(400)]),
+        ] {
+            let shown =
+                |steps: &[Step]| Symptoms::of(steps, LIMITS).failure_modes(Ending::Finished).contains(&mode);
+            assert!(shown(&shows) && !shown(&does_not), "{mode:?}");
+        }
+    }
+
+    #[test]
+    fn every_mode_is_listed_in_order() {
+        assert!(FailureMode::ALL.iter().enumerate().all(|(place, mode)| *mode as usize == place));
+        assert_eq!(FailureMode::ALL.last(), Some(&WrongResult));
     }
 }

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use evolve::format::label;
 use evolve::harness::{self, FaultKind, Harness, Phase, header, inspect, preflight};
+use evolve::trial::FailureMode;
 
 const PATH: &str = "extensions/block.ts";
 
@@ -30,15 +32,13 @@ async fn rehearse(source: &str) -> Result<(), harness::Fault> {
 
 #[tokio::test]
 async fn every_stock_block_is_sound_and_describes_itself() {
-    let modes = "no_action unverified_finish false_success loop stagnation blind_edit tool_errors invented_path \
-                 malformed_call context_overflow wrong_result";
     let mut all = Harness::bare();
     for (name, source) in stock_blocks() {
         let path = format!("extensions/{name}.ts");
         assert_eq!(header(&source, "phase"), Some(&*inspect(&path, &source).unwrap().phase.to_string()));
         assert!(header(&source, "summary").unwrap().ends_with('.'), "{name}");
         for target in header(&source, "targets").unwrap().split(", ") {
-            assert!(modes.split_whitespace().any(|mode| mode == target), "{name}: {target}");
+            assert!(FailureMode::ALL.iter().any(|mode| label(mode) == target), "{name}: {target}");
         }
         all = all.with_block(&path, &source).unwrap();
     }
@@ -51,6 +51,12 @@ async fn the_example_in_the_api_text_is_sound() {
     rehearse(example).await.unwrap();
     let info = inspect(PATH, example).unwrap();
     assert_eq!((info.events, info.powers), (vec!["turn_end".into()], vec!["send messages".into()]));
+}
+
+#[tokio::test]
+async fn the_example_in_the_manual_is_sound() {
+    let manual = std::fs::read_to_string(stock_dir().join("../docs/harness.md")).unwrap();
+    rehearse(manual.split("```").nth(1).unwrap().strip_prefix("ts\n").unwrap()).await.unwrap();
 }
 
 #[tokio::test]
@@ -127,28 +133,70 @@ fn a_syntax_error_names_its_line() {
 }
 
 #[tokio::test]
-async fn powers_of_a_later_phase_are_refused_until_it_is_declared() {
+async fn a_block_has_the_powers_of_its_own_phase_and_no_others() {
+    use Phase::{A, B, C};
     let tool = |name: &str, result: &str| {
         format!(
             "pi.registerTool({{ name: '{name}', description: '', parameters: {{ type: 'object' }}, execute: () => ({result}) }});"
         )
     };
-    let ending = "{ content: [], terminate: true }";
-    let cases = [
-        (Phase::B, "pi.on('tool_call', (e) => { e.input.command = 'ls' })".into()),
-        (Phase::B, "pi.on('tool_result', () => ({ isError: false }))".into()),
-        (Phase::B, "pi.on('tool_result', (e) => { e.content[0].text = 'x' })".into()),
-        (Phase::B, "pi.on('turn_end', () => pi.exec('ls', []))".into()),
-        (Phase::B, "const api = pi; try { api.exec('ls', []) } catch {}".into()),
-        (Phase::B, tool("hint", "{ content: [] }")),
-        (Phase::B, tool("bash", ending)),
-        (Phase::B, tool("one", ending) + &tool("two", ending)),
-        (Phase::C, "const api = pi; api.on('context', (e) => ({ messages: e.messages.slice(-2) }))".into()),
+    let (ending, working) = ("{ content: [], terminate: true }", "{ content: [] }");
+    let once = |event: &str, act: &str| {
+        format!(
+            "const api = pi; let done; api.on('{event}', (e, ...rest) => {{ if (done) return; done = true; return {act} }})"
+        )
+    };
+    let entries = "entries: [{ type: 'custom_message', content: 'x' }]";
+    let cases: [(&[Phase], String); 22] = [
+        (&[A], "pi.on('input', () => ({ action: 'transform', text: 'x' }))".into()),
+        (&[A], "pi.on('before_agent_start', () => ({ systemPrompt: 'x' }))".into()),
+        (&[A], once("turn_end", "api.sendMessage({ content: 'x' })")),
+        (&[A], once("turn_end", &format!("{{ {entries} }}"))),
+        (&[A], once("agent_before_settle", &format!("{{ {entries}, continue: true }}"))),
+        (&[A], once("turn_end", "rest[0].abort()")),
+        (&[A], once("tool_call", "{ block: true, terminate: true }")),
+        (&[A], tool("done", ending)),
+        (&[A, B], once("tool_call", "{ block: true }")),
+        (&[B], "pi.on('tool_call', (e) => { e.input.command = 'ls' })".into()),
+        (&[B], "pi.on('tool_result', () => ({ isError: false }))".into()),
+        (&[B], "pi.on('tool_result', (e) => { e.content[0].text = 'x' })".into()),
+        (&[B], "pi.on('turn_end', () => pi.exec('ls', []))".into()),
+        (&[B], "const api = pi; try { api.exec('ls', []) } catch {}".into()),
+        (&[B], tool("bash", working)),
+        (&[B], tool("one", working) + &tool("two", working)),
+        (&[B, C], tool("recall", working)),
+        (&[B, C], once("turn_end", &tool("late", working))),
+        (&[C], "pi.on('context', () => {})".into()),
+        (&[C], "const api = pi; api.on('context', (e) => ({ messages: e.messages.slice(0, 1) }))".into()),
+        (&[A, B, C], "pi.on('before_agent_start', () => {}); pi.on('tool_call', () => {})".into()),
+        (&[A, B, C], "pi.on('tool_result', () => {}); pi.on('agent_before_settle', () => {})".into()),
     ];
-    for (needed, body) in cases {
-        let fault = rehearse(&block(Phase::A, &body)).await.unwrap_err();
-        assert_eq!((fault.kind, &*fault.block), (FaultKind::WrongPhase, PATH), "{body}: {fault}");
-        rehearse(&block(needed, &body)).await.unwrap();
+    for (owners, body) in cases {
+        for phase in [A, B, C] {
+            let fault = rehearse(&block(phase, &body)).await.err();
+            let expected = (!owners.contains(&phase)).then_some((FaultKind::WrongPhase, PATH));
+            assert_eq!(
+                fault.as_ref().map(|fault| (fault.kind, &*fault.block)),
+                expected,
+                "{phase}: {body}: {fault:?}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_history_that_no_server_would_take_is_the_blocks_fault() {
+    for (messages, flaw) in [
+        ("[]", "begin with a user message"),
+        ("e.messages.filter((m) => m.role !== 'assistant')", "a result has lost its call"),
+        ("e.messages.filter((m) => m.role !== 'toolResult')", "a call has lost its result"),
+        ("[...e.messages, { role: 'system', content: 'x' }]", "`role`"),
+        ("[...e.messages, null]", "`role`"),
+        ("[...e.messages, { role: 'user' }]", "`content`"),
+    ] {
+        let body = format!("pi.on('context', (e) => ({{ messages: {messages} }}))");
+        let fault = rehearse(&block(Phase::C, &body)).await.unwrap_err();
+        assert!(fault.block == PATH && fault.detail.contains(flaw), "{messages}: {fault}");
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use self::engine::{Answer, Engine, TIME_PER_CALL};
 use super::inspect::{EVENTS, check};
-use super::{Action, Fault, FaultKind, Harness};
+use super::{Action, Fault, FaultKind, Harness, power};
 use crate::error::Error;
 use crate::model::{ToolCall, ToolSpec};
 use crate::sandbox::{Command, Sandbox, SandboxError, quote};
@@ -165,7 +165,9 @@ impl<'a> Host<'a> {
 
 /// What the watcher needs to install a harness's extensions, in either agent.
 pub fn setup(harness: &Harness, budget: Budget) -> Result<Value, Fault> {
-    let block = |(path, source)| Ok(json!({"path": path, "phase": check(path, source)?.info.phase}));
+    let block = |(path, source)| {
+        Ok(json!({"path": path, "refusals": power::refusals(check(path, source)?.info.phase)}))
+    };
     let blocks = harness.extensions().map(block).collect::<Result<Vec<_>, Fault>>()?;
     Ok(json!({"blocks": blocks, "events": EVENTS, "budget": budget}))
 }

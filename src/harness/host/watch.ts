@@ -1,13 +1,13 @@
 // Stands between a block and the extension API, in the native host and in real Pi alike. It reports each
 // time that the block acts, and stops it from using more than its phase allows.
 
-export type Phase = "A" | "B" | "C";
 export type Fields = Record<string, unknown>;
 export type Handler = (event: Fields, ctx: Context) => unknown;
 
 export interface Block {
   path: string;
-  phase: Phase;
+  /** For each power that the block's phase lacks, what to say if it is used. power.rs has the table. */
+  refusals: Record<string, string>;
 }
 
 export interface Context {
@@ -63,6 +63,8 @@ const BUILT_IN_TOOLS = ["read", "bash", "edit", "write", "grep", "find", "ls"];
 const BEFORE_RUN = ["session_start", "input"];
 const AFTER_RUN = ["agent_settled", "session_shutdown"];
 const AT_STOP = ["agent_end", "agent_before_settle"];
+/** Real Pi may already have settled the tools of the next request. */
+const BEFORE_REQUEST = ["input", "before_agent_start", "agent_start", "turn_start", "context", "message_end"];
 /** Real Pi has these, but the native host does not. */
 const HIDDEN_FIELDS = ["context", "systemPromptOptions"];
 /** In real Pi these are the history itself. */
@@ -87,6 +89,28 @@ function isContent(content: unknown): boolean {
   return Array.isArray(content) && content.every((part?: Fields) => typeof part?.text === "string");
 }
 
+/** A server would refuse such a history, and the rig would get the blame for it. */
+function flawIn(messages: (Fields | null)[]): string | undefined {
+  if (messages[0]?.role === "assistant" || messages.length === 0) return "it must begin with a user message";
+  let open: unknown[] = [];
+  for (const message of messages) {
+    const { role, content, toolCallId } = message ?? {};
+    const inParts = Array.isArray(content) && content.every((part?: Fields) => typeof part?.type === "string");
+    const isUser = role === "user" || role === "custom";
+    if (!isUser && role !== "assistant" && role !== "toolResult") return "a `role` is not user, assistant or toolResult";
+    if (!inParts && !(isUser && typeof content === "string")) return "a `content` is not a list of parts";
+    if (role === "toolResult") {
+      if (!open.includes(toolCallId)) return "a result has lost its call";
+      open.splice(open.indexOf(toolCallId), 1);
+    } else if (open.length > 0) {
+      break;
+    } else if (role === "assistant") {
+      open = (content as Fields[]).filter((part) => part.type === "toolCall").map((part) => part.id);
+    }
+  }
+  return open.length > 0 ? "a call has lost its result" : undefined;
+}
+
 export function inert(): void {}
 
 class Guard {
@@ -109,10 +133,9 @@ class Guard {
     return this.fail("threw", `threw ${String(error)} during ${this.watcher.during}`);
   }
 
-  need(phase: Phase, power: string): void {
-    if (this.block.phase < phase) {
-      this.fail("wrong_phase", `a phase ${this.block.phase} block may not ${power}; that belongs to phase ${phase}`);
-    }
+  need(power: string): void {
+    const refusal = this.block.refusals[power];
+    if (refusal !== undefined) this.fail("wrong_phase", refusal);
   }
 
   acted(action: string, call?: unknown): void {
@@ -147,6 +170,7 @@ class Guard {
       ui: this.only("ctx.ui", { notify: inert, setStatus: inert, setWidget: inert }),
       getContextUsage: (): unknown => ctx.getContextUsage(),
       abort: (): void => {
+        this.need("end_run");
         this.acted("stop");
         this.watcher.report({ type: "abort" });
       },
@@ -164,6 +188,7 @@ class Guard {
 
   sending(content: unknown, options: Delivery | undefined, startsTurn: boolean): void {
     const { during } = this.watcher;
+    this.need("send");
     this.checkText(content);
     if (during === "load" || AFTER_RUN.includes(during) || (BEFORE_RUN.includes(during) && startsTurn)) {
       this.fail("unsupported", `it cannot send that message during ${during}; return one from before_agent_start`);
@@ -184,7 +209,7 @@ class Guard {
     this.watcher.during = name;
     const edited = READ_ONLY_FIELDS.find((key) => !same(seen[key], event[key]));
     if (edited !== undefined || (name === "message_end" && result?.message)) {
-      this.need(edited === "args" || edited === "result" ? "B" : "C", `change \`${edited ?? "message"}\``);
+      this.need(edited === "args" ? "rewrite" : edited === "result" ? "shape" : "context");
       this.fail("unsupported", `\`${edited ?? "message"}\` is read-only during ${name}`);
     }
     switch (name) {
@@ -210,6 +235,7 @@ class Guard {
     if (result.action === "handled") this.fail("unsupported", "a block may not swallow the task's instruction");
     if (result.action !== "transform" || result.text === event.text) return undefined;
     if (typeof result.text !== "string") this.fail("threw", "a transformed input needs `text`");
+    this.need("prompt");
     this.acted("prompt");
     return { action: "transform", text: result.text };
   }
@@ -218,6 +244,7 @@ class Guard {
     const systemPrompt = result.systemPrompt === event.systemPrompt ? undefined : result.systemPrompt;
     const message = result.message as Fields | undefined;
     if (systemPrompt === undefined && !message) return undefined;
+    this.need("prompt");
     if (systemPrompt !== undefined && typeof systemPrompt !== "string") {
       this.fail("threw", "`systemPrompt` must be a string");
     }
@@ -229,6 +256,10 @@ class Guard {
   history(event: Fields, messages: unknown): Fields | undefined {
     if (same(messages, event.messages)) return undefined;
     if (!Array.isArray(messages)) this.fail("threw", "`messages` must be a list");
+    const flaw = flawIn(messages);
+    if (flaw !== undefined && flawIn(event.messages as Fields[]) === undefined) {
+      this.fail("threw", `no model server would take the history that it made: ${flaw}`);
+    }
     this.acted("edit_context");
     return { messages };
   }
@@ -236,12 +267,14 @@ class Guard {
   call(event: Fields, input: Fields, result: Fields): Fields | undefined {
     const original = event.input as Fields;
     if (!same(input, original)) {
-      this.need("B", "rewrite arguments");
+      this.need("rewrite");
       for (const key of Object.keys(original)) delete original[key];
       Object.assign(original, input);
       this.acted("rewrite_arguments", event.toolCallId);
     }
     if (!result.block) return undefined;
+    this.need("block_calls");
+    if (result.terminate === true) this.need("end_run");
     const reason = typeof result.reason === "string" && result.reason ? result.reason : "The call was blocked.";
     this.checkText(reason);
     this.acted("block_call", event.toolCallId);
@@ -251,7 +284,7 @@ class Guard {
   result(event: Fields, seen: Fields, result: Fields): Fields | undefined {
     const patch = Object.fromEntries(RESULT_FIELDS.map((key) => [key, result[key] ?? seen[key]]));
     if (RESULT_FIELDS.every((key) => same(patch[key], event[key]))) return undefined;
-    this.need("B", "change a tool's result");
+    this.need("shape");
     if (!isContent(patch.content)) this.fail("threw", "a result's `content` must be a list of text parts");
     this.acted("shape_result", event.toolCallId);
     return patch;
@@ -261,17 +294,21 @@ class Guard {
     if (same(entries, event.entries) && Boolean(proceed) === event.continue) return undefined;
     if (!Array.isArray(entries)) this.fail("threw", "`entries` must be a list");
     for (const entry of entries as (Fields | null)[]) {
-      if (entry?.type === "context_edit" || entry?.type === "compaction") this.need("C", "edit the context");
+      if (entry?.type === "context_edit" || entry?.type === "compaction") this.need("context");
       if (entry?.type !== "custom_message") this.fail("unsupported", 'an entry\'s type must be "custom_message"');
       this.checkText(entry.content);
     }
+    this.need(Boolean(proceed) === event.continue ? "send" : "refuse_stop");
     this.acted(proceed && (!event.continue || this.watcher.during !== "turn_end") ? "refuse_stop" : "steer");
     return { entries, continue: Boolean(proceed) };
   }
 
   tool(tool: Tool): Tool {
-    if (!["load", "session_start"].includes(this.watcher.during)) {
-      this.fail("unsupported", "register tools when the block loads or in session_start");
+    const { during } = this.watcher;
+    const late = during !== "load" && during !== "session_start";
+    if (late) this.need("working_tool");
+    if (BEFORE_REQUEST.includes(during)) {
+      this.fail("unsupported", "register a tool when the block loads, or in session_start, tool_result or turn_end");
     }
     const named = typeof tool.name === "string" && /^[\w-]{1,64}$/.test(tool.name);
     if (!named || typeof tool.description !== "string" || tool.parameters?.type !== "object" || !tool.execute) {
@@ -280,8 +317,8 @@ class Guard {
     if (tool.prepareArguments) this.fail("unsupported", "`prepareArguments` is not supported");
     if (this.watcher.tools.includes(tool.name)) this.fail("threw", `a block already has a tool named ${tool.name}`);
     this.watcher.tools.push(tool.name);
-    if (++this.tools > 1) this.need("B", "add tools");
-    if (BUILT_IN_TOOLS.includes(tool.name)) this.need("B", "replace a built-in tool");
+    if (++this.tools > 1 || BUILT_IN_TOOLS.includes(tool.name)) this.need("tools");
+    if (late) this.acted("add_tool");
     return { ...tool, execute: (id, params, _signal, _onUpdate, ctx) => this.execute(tool, id, params, ctx) };
   }
 
@@ -298,9 +335,8 @@ class Guard {
     })) as Fields | undefined;
     if (!result || !isContent(result.content)) this.fail("threw", "a tool must return `content`, a list of text parts");
     this.checkText(result.content);
-    if (!result.isError && result.terminate !== true) {
-      this.need("B", "add a tool other than a completion tool, which either fails or returns `terminate: true`");
-    }
+    if (result.terminate === true) this.need("end_run");
+    else if (!result.isError) this.need("working_tool");
     return result;
   }
 
@@ -308,7 +344,7 @@ class Guard {
     return this.only<Api>("pi", {
       on: (name, handler) => {
         if (!this.watcher.events.includes(name)) this.fail("unsupported", `the event \`${name}\` is not supported`);
-        if (name === "context") this.need("C", "edit the context");
+        if (name === "context") this.need("context");
         return pi.on(name, (event, ctx) => this.handle(name, handler, event, ctx));
       },
       registerTool: (tool) => pi.registerTool(this.tool(tool)),
@@ -323,7 +359,7 @@ class Guard {
       },
       appendEntry: inert,
       exec: (command, args, options) => {
-        this.need("B", "run commands");
+        this.need("exec");
         this.acted("exec");
         return pi.exec(command, args, options);
       },

@@ -73,7 +73,7 @@ fn read(block: &Block, tools: &[ToolSpec]) -> Option<Call> {
 /// Reads `{"path": "a"}`, or values in the order of the tool's parameters: `("a", 3)`, `"a"`, `a`, or none.
 fn arguments(text: &str, tool: Option<&ToolSpec>) -> Option<Map<String, Value>> {
     let list = text.strip_prefix('(').and_then(|text| text.strip_suffix(')')).unwrap_or(text);
-    let bare_words = || (!text.starts_with(['{', '('])).then(|| vec![text.into()]);
+    let bare_words = || (!text.starts_with(['{', '('])).then(|| words(text, tool));
     let values: Vec<Value> = serde_json::from_str(&format!("[{list}]")).ok().or_else(bare_words)?;
     if let [Value::Object(named)] = values.as_slice() {
         return Some(named.clone());
@@ -81,6 +81,38 @@ fn arguments(text: &str, tool: Option<&ToolSpec>) -> Option<Map<String, Value>> 
     let parameters = tool.and_then(|tool| tool.parameters["properties"].as_object());
     let names: Vec<String> = parameters.into_iter().flat_map(Map::keys).cloned().collect();
     (values.len() <= names.len()).then(|| names.into_iter().zip(values).collect())
+}
+
+/// A harness's tool may be written like a shell command: a word for each parameter, and the rest for the last.
+fn words(mut text: &str, tool: Option<&ToolSpec>) -> Vec<Value> {
+    let added = tool.filter(|tool| tool.name != SHELL && !FILE_TOOLS.contains(&tool.name.as_str()));
+    let Some(parameters) = added.and_then(|tool| tool.parameters["properties"].as_object()) else {
+        return vec![text.into()];
+    };
+    let mut values = Vec::new();
+    for (place, schema) in (1..).zip(parameters.values()) {
+        if text.is_empty() {
+            break;
+        }
+        let mut word = std::mem::take(&mut text);
+        if place < parameters.len() {
+            word = word.trim_start();
+            let quote = word.chars().next().filter(|c| "'\"".contains(*c));
+            let closed = quote.and_then(|quote| word[1..].find(quote)).map_or(0, |at| at + 2);
+            if let Some((tail, rest)) = word[closed..].split_once(char::is_whitespace) {
+                (word, text) = (&word[..closed + tail.len()], rest);
+            }
+        }
+        let unquoted = ['\'', '"'].into_iter().find_map(|quote| {
+            word.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote))
+        });
+        let word = unquoted.unwrap_or(word);
+        let is_scalar = matches!(schema["type"].as_str(), Some("integer" | "number" | "boolean"));
+        values.push(
+            is_scalar.then(|| serde_json::from_str(word).ok()).flatten().unwrap_or_else(|| word.into()),
+        );
+    }
+    if values.is_empty() { vec![text.into()] } else { values }
 }
 
 /// The commands of a block written as a terminal session. Its other lines are output that the model invented.

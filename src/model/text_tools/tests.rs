@@ -16,6 +16,7 @@ fn tools() -> Vec<ToolSpec> {
         tool("edit", json!({ "path": {}, "edits": edits }), &["path", "edits"]),
         tool("find", json!({ "pattern": {} }), &["pattern"]),
         tool("finish_task", json!({ "summary": {} }), &[]),
+        tool("put", json!({ "path": {}, "line": { "type": "integer" }, "text": {} }), &[]),
     ]
 }
 
@@ -65,6 +66,9 @@ fn other_tools_are_callable() {
         ("```read\n{\"path\": \"a\"}\n```", "read", json!({ "path": "a" })),
         ("```bash\nread(\"a\", 3)\n```", "read", json!({ "path": "a", "limit": 3 })),
         ("```bash\nfinish_task all done\n```", "finish_task", json!({ "summary": "all done" })),
+        ("```bash\nput 'a b' 3 'x = 1'\n```", "put", json!({ "path": "a b", "line": 3, "text": "x = 1" })),
+        ("```bash\nput a 3\n  x\ny\n```", "put", json!({ "path": "a", "line": 3, "text": "  x\ny" })),
+        ("```tool\nread a b\n```", "read", json!({ "path": "a b" })),
         ("```bash\nfinish_task\n```", "finish_task", json!({})),
         ("```\nfinish_task \"ok\"\n```", "finish_task", json!({ "summary": "ok" })),
         ("```\n{\"name\": \"read\", \"arguments\": {\"path\": \"a\"}}\n```", "read", json!({ "path": "a" })),
@@ -122,7 +126,10 @@ fn tools_are_described_briefly() {
 
 #[test]
 fn any_text_is_read_without_panic_and_replays_exactly() {
-    let pieces = ["```", "`", "bash", "tool", "\n", " ", "$ ", "é", "cat <<E", "E", "read", "{", "(", "\r\n"];
+    let pieces = [
+        "```", "`", "bash", "tool", "\n", " ", "$ ", "é", "cat <<E", "E", "read", "{", "(", "\r\n", "put ",
+        "'",
+    ];
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..5000 {
         let text: String = (0..random.usize(..16)).map(|_| pieces[random.usize(..pieces.len())]).collect();

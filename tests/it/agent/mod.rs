@@ -4,6 +4,7 @@ mod native;
 pub mod pi;
 mod pi_export;
 mod stock;
+mod stock_later;
 mod tools;
 
 use std::sync::Arc;

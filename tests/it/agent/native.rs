@@ -89,9 +89,14 @@ async fn later_phases_can_run_commands_shape_results_and_edit_the_context() {
         pi.on('tool_result', async () => {
             const ran = await pi.exec('sh', ['-c', 'echo \"$0\"; printf err >&2; exit 3', '$(x) y']);
             return { content: [{ type: 'text', text: JSON.stringify(ran) }] };
-        });
-        pi.on('context', (e) => ({ messages: [...e.messages, { role: 'user', content: 'pinned' }] }));";
-    let run = Trial::new([Say::bash("true")]).with_block("a", Phase::C, body).native().await;
+        });";
+    let pin =
+        "pi.on('context', (e) => ({ messages: [...e.messages, { role: 'user', content: 'pinned' }] }));";
+    let run = Trial::new([Say::bash("true")])
+        .with_block("a", Phase::B, body)
+        .with_block("b", Phase::C, pin)
+        .native()
+        .await;
     assert_eq!(run.outputs(), [r#"{"stdout":"$(x) y\n","stderr":"err","code":3,"killed":false}"#]);
     assert_eq!(run.requests[1].to_string().matches("pinned").count(), 1);
 }

@@ -2,12 +2,12 @@
 
 use evolve::agent::pi::{self, Kit};
 use evolve::agent::{Ending, Limits, Step};
-use evolve::harness::{FaultKind, Harness, Phase};
+use evolve::harness::{FaultKind, Harness, Phase, header};
 use evolve::model::ToolFormat;
 use serde_json::json;
 
 use super::stock::{self, Case};
-use super::{LIMITS, Run, Trial};
+use super::{LIMITS, Run, Trial, stock_later};
 use crate::harness::{stock_blocks, stock_dir};
 use crate::support::student::Say;
 use crate::task_folder::{TaskFolder, has_docker, has_part};
@@ -66,7 +66,9 @@ async fn assert_same(kit: &Kit, trial: &Trial, name: &str) -> Run {
 #[tokio::test]
 async fn each_stock_block_acts_at_the_same_points_in_both_agents() {
     let Some(kit) = kit() else { return };
-    for (index, Case { block, trial, acts, .. }) in stock::cases().into_iter().enumerate() {
+    for (index, Case { block, trial, acts, .. }) in
+        stock::cases().into_iter().chain(stock_later::cases()).enumerate()
+    {
         assert_eq!(assert_same(&kit, &trial, &format!("{index}: {block}")).await.acts(), acts);
     }
 }
@@ -74,12 +76,13 @@ async fn each_stock_block_acts_at_the_same_points_in_both_agents() {
 #[tokio::test]
 async fn events_and_queued_messages_come_in_the_same_order_in_both_agents() {
     let Some(kit) = kit() else { return };
-    let events = "session_start input before_agent_start agent_start turn_start context tool_execution_start \
+    let events = "session_start input before_agent_start agent_start turn_start tool_execution_start \
                   tool_call tool_result tool_execution_end turn_end agent_end agent_before_settle";
     let log = format!(
         "const api = pi, seen = [];
          for (const name of '{events}'.split(' ')) api.on(name, (e) => void seen.push(name + (e.turnIndex ?? '')));
          pi.on('message_end', (e) => void (e.message.role === 'system' || seen.push(e.message.role)));
+         pi.events.on('context', () => void seen.push('context'));
          let told = false;
          pi.on('agent_before_settle', () => {{ if (!told) pi.sendMessage({{ content: seen.join(' ') }}); told = true }});"
     );
@@ -93,7 +96,9 @@ async fn events_and_queued_messages_come_in_the_same_order_in_both_agents() {
         once('turn_end', () => ({ entries: [{ type: 'custom_message', customType: 't', content: 'entry', display: true }] }));
         once('agent_end', () => pi.sendUserMessage('again', { deliverAs: 'followUp' }));";
     let trial = Trial::new([Say::bash("true"), Say::call("compile", json!({}))]);
-    let trial = trial.with_block("log", Phase::C, &log).with_block("send", Phase::A, send);
+    let trial =
+        trial.with_block("context", Phase::C, "pi.on('context', () => pi.events.emit('context', null))");
+    let trial = trial.with_block("log", Phase::A, &log).with_block("send", Phase::A, send);
     let run = assert_same(&kit, &trial, "order").await;
     assert_eq!(run.notices()[..7], ["opening", "briefing", "entry", "first", "second", "later", "again"]);
 }
@@ -108,7 +113,9 @@ async fn several_calls_in_a_reply_and_a_broken_one_go_the_same_way_in_both_agent
         Say::text(calls.iter().map(call).collect::<String>())
     };
     let mut harness = Harness::bare();
-    for (name, source) in stock_blocks() {
+    for (name, source) in
+        stock_blocks().into_iter().filter(|(_, source)| header(source, "phase") == Some("A"))
+    {
         harness = harness.with_block(&format!("extensions/{name}.ts"), &source).unwrap();
     }
     let replies = [
@@ -130,10 +137,11 @@ async fn later_phases_act_the_same_in_both_agents() {
         pi.on('tool_result', async (e) => {
             const ran = await pi.exec('pwd', []);
             return { content: [{ type: 'text', text: e.content[0].text.trim() + ' in ' + ran.stdout }] };
-        });
-        pi.on('context', (e) => ({ messages: [...e.messages, { role: 'user', content: 'pinned', timestamp: 0 }] }));";
-    let run =
-        assert_same(&kit, &Trial::new([Say::bash("echo")]).with_block("a", Phase::C, body), "later").await;
+        });";
+    let pin = "pi.on('context', (e) => ({ messages: [...e.messages, { role: 'user', content: 'pinned', timestamp: 0 }] }));";
+    let trial =
+        Trial::new([Say::bash("echo")]).with_block("a", Phase::B, body).with_block("b", Phase::C, pin);
+    let run = assert_same(&kit, &trial, "later").await;
     assert_eq!(run.outputs(), ["rewritten in /srv/job\n"]);
 }
 

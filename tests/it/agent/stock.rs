@@ -6,7 +6,7 @@ use evolve::harness::Harness;
 use evolve::model::ToolFormat;
 use serde_json::json;
 
-use super::{LIMITS, Trial};
+use super::{LIMITS, Trial, stock_later};
 use crate::harness::stock_blocks;
 use crate::support::student::Say;
 
@@ -18,15 +18,14 @@ pub struct Case {
     pub turns: usize,
 }
 
+pub fn case(block: &'static str, budget: u32, replies: &[Say], acts: &[(u32, Action)], turns: usize) -> Case {
+    let (_, source) = stock_blocks().into_iter().find(|(name, _)| name == block).unwrap();
+    let harness = Harness::bare().with_block(&format!("extensions/{block}.ts"), &source).unwrap();
+    let trial = Trial { harness, limits: Limits { turns: budget, ..LIMITS }, ..Trial::new(replies.to_vec()) };
+    Case { block, trial, acts: acts.into(), turns }
+}
+
 pub fn cases() -> Vec<Case> {
-    let stock = stock_blocks();
-    let case = |block: &'static str, budget: u32, replies: &[Say], acts: &[(u32, Action)], turns: usize| {
-        let (_, source) = stock.iter().find(|(name, _)| name == block).unwrap();
-        let harness = Harness::bare().with_block(&format!("extensions/{block}.ts"), source).unwrap();
-        let trial =
-            Trial { harness, limits: Limits { turns: budget, ..LIMITS }, ..Trial::new(replies.to_vec()) };
-        Case { block, trial, acts: acts.into(), turns }
-    };
     let (change, check, fail) = (|| Say::bash("echo 1 > a"), || Say::bash("cat a"), || Say::bash("false"));
     let write = || Say::call("write", json!({"path": "a", "content": "1"}));
     let (finish, done) = (|| Say::call("finish", json!({})), || Say::text("Done."));
@@ -72,7 +71,9 @@ pub fn cases() -> Vec<Case> {
 
 #[tokio::test]
 async fn each_stock_block_acts_where_it_should() {
-    for (index, Case { block, trial, acts, turns }) in cases().into_iter().enumerate() {
+    for (index, Case { block, trial, acts, turns }) in
+        cases().into_iter().chain(stock_later::cases()).enumerate()
+    {
         let run = trial.native().await;
         assert_eq!(
             (run.acts(), run.turns(), run.outcome.ending),

@@ -5,11 +5,13 @@ mod engines;
 mod evidence;
 mod gate;
 mod holdout;
+mod phases;
 mod project;
 mod replay;
 mod resume;
 mod solve;
 mod teacher;
+mod triage;
 mod trials;
 
 const CYCLE: [&str; 3] = ["cycle", "--phase", "A"];

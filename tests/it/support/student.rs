@@ -134,6 +134,7 @@ pub struct Say {
     status: u16,
     text: String,
     call: Option<(String, Value)>,
+    cut_off: bool,
 }
 
 impl Say {
@@ -151,12 +152,17 @@ impl Say {
 
     /// An HTTP error with this body.
     pub fn status(status: u16, body: impl ToString) -> Say {
-        Say { status, text: body.to_string(), call: None }
+        Say { status, text: body.to_string(), call: None, cut_off: false }
     }
 
     /// Adds prose to a call.
     pub fn saying(self, prose: impl Into<String>) -> Say {
         Say { text: prose.into(), ..self }
+    }
+
+    /// As if the output limit had ended the reply.
+    pub fn cut_off(self) -> Say {
+        Say { cut_off: true, ..self }
     }
 
     fn respond_to(self, chat: &Chat) -> Response {
@@ -170,6 +176,7 @@ impl Say {
             message["tool_calls"] = json!([{"index": 0, "id": id, "type": "function", "function": function}]);
         }
         let finish = if self.call.is_some() { "tool_calls" } else { "stop" };
+        let finish = if self.cut_off { "length" } else { finish };
         let (prompt, output) = (chat.body.to_string().len() / 4, message.to_string().len() / 4);
         let usage =
             json!({"prompt_tokens": prompt, "completion_tokens": output, "total_tokens": prompt + output});
