@@ -55,6 +55,15 @@ pub fn now() -> String {
     format!("{:.0}", jiff::Timestamp::now())
 }
 
+pub fn duration(seconds: f64) -> String {
+    match seconds {
+        ..9.95 => format!("{seconds:.1} s"),
+        ..120.0 => format!("{seconds:.0} s"),
+        ..5400.0 => format!("{:.0} min", seconds / 60.0),
+        _ => format!("{:.1} h", seconds / 3600.0),
+    }
+}
+
 /// Replaces the control characters by which text from a model or a task could drive a terminal.
 pub fn printable(text: &str) -> String {
     text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")

@@ -4,6 +4,8 @@
 
 pub mod cli;
 
+pub mod report;
+
 pub mod cycle;
 
 pub mod project;

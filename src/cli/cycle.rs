@@ -5,7 +5,6 @@ use super::context::{Selecting, Spending};
 use super::output::{Output, duration};
 use crate::cycle::{Effort, History, PhaseRun, Record, Request};
 use crate::error::Result;
-use crate::format::label;
 use crate::harness::Phase;
 
 pub const DEFAULT_CYCLES: u32 = 3;
@@ -75,9 +74,9 @@ pub fn false_accept_risk(history: &History) -> Option<String> {
 
 pub fn print_verdict(out: &Output, record: &Record) {
     let path = record.path.as_deref().unwrap_or("no file");
-    out.text(format!("{} {}: {path} (teacher: {})", record.cycle, outcome(record), record.teacher));
+    out.text(format!("{} {}: {path} (teacher: {})", record.cycle, record.outcome(), record.teacher));
     out.text(format!("   {}", record.detail));
-    if let Some(evidence) = val_evidence(record) {
+    if let Some(evidence) = record.val_evidence() {
         out.text(format!(
             "   Val: {evidence}; {} trials, {} of student time",
             record.trials,
@@ -96,16 +95,4 @@ pub fn print_verdict(out: &Output, record: &Record) {
         .iter()
         .flat_map(|tokens| tokens.warnings())
         .for_each(|warning| out.text(format!("   {warning}")));
-}
-
-pub fn outcome(record: &Record) -> String {
-    record.reason.map_or("accepted".to_owned(), |reason| format!("rejected ({})", label(&reason)))
-}
-
-/// `None` for a candidate that never got as far as a decision on Val.
-pub fn val_evidence(record: &Record) -> Option<String> {
-    match record.reason {
-        None => Some(format!("{} (selected)", record.tally)),
-        Some(reason) => reason.comes_from_val().then(|| record.tally.to_string()),
-    }
 }

@@ -1,5 +1,5 @@
 use super::Context;
-use super::cycle::{false_accept_risk, outcome, val_evidence};
+use super::cycle::false_accept_risk;
 use crate::cycle::{Entry, History};
 use crate::digest::short;
 use crate::error::Result;
@@ -20,8 +20,8 @@ pub fn run(_: Args, context: &Context) -> Result<()> {
             record.harness.as_deref().map_or("-", short).to_owned(),
             record.path.clone().unwrap_or("-".to_owned()),
             record.teacher.clone(),
-            outcome(record),
-            val_evidence(record).unwrap_or("-".to_owned()),
+            record.outcome(),
+            record.val_evidence().unwrap_or("-".to_owned()),
         ]
     };
     out.table(

@@ -2,6 +2,7 @@
 
 mod archive;
 mod brief;
+mod compare;
 mod context;
 mod cycle;
 mod diff;
@@ -13,6 +14,7 @@ mod output;
 mod plan;
 mod progress;
 mod proxy;
+mod report;
 mod run;
 mod show;
 mod solve;
@@ -68,6 +70,8 @@ enum Command {
     Show(show::Args),
     Diff(diff::Args),
     Trace(trace::Args),
+    Compare(compare::Args),
+    Report(report::Args),
     Export(export::Args),
     Solve(solve::Args),
     Proxy(proxy::Args),
@@ -117,6 +121,8 @@ async fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Show(args) => show::run(args, context),
         Command::Diff(args) => diff::run(args, context),
         Command::Trace(args) => trace::run(args, context),
+        Command::Compare(args) => compare::run(args, context).await,
+        Command::Report(args) => report::run(args, context),
         Command::Export(args) => export::run(args, context),
         Command::Solve(args) => solve::run(args, context).await,
         Command::Proxy(args) => proxy::run(args, context).await,

@@ -7,6 +7,7 @@ use comfy_table::{Table, presets};
 use serde::Serialize;
 
 use super::progress::Progress;
+pub use crate::format::duration;
 use crate::format::printable;
 use crate::stats::{Estimate, Rates};
 
@@ -64,7 +65,8 @@ impl Output {
         let k = rows.first().map_or(1, |(_, rates)| rates.k);
         let row = |(name, rates): &(&str, &Rates)| {
             let [once, any, all, gap] =
-                [rates.pass_at_1, rates.pass_at_k, rates.pass_all_k, rates.fragility_gap].map(percent);
+                [rates.pass_at_1, rates.pass_at_k, rates.pass_all_k, rates.fragility_gap]
+                    .map(Estimate::percent);
             [(*name).to_owned(), rates.tasks.to_string(), once, any, all, gap]
         };
         if k == 1 {
@@ -78,18 +80,5 @@ impl Output {
                 rows.iter().map(row),
             );
         }
-    }
-}
-
-fn percent(estimate: Estimate) -> String {
-    format!("{:.1}% ({:.0}-{:.0})", estimate.value * 100.0, estimate.low * 100.0, estimate.high * 100.0)
-}
-
-pub fn duration(seconds: f64) -> String {
-    match seconds {
-        ..9.95 => format!("{seconds:.1} s"),
-        ..120.0 => format!("{seconds:.0} s"),
-        ..5400.0 => format!("{:.0} min", seconds / 60.0),
-        _ => format!("{:.1} h", seconds / 3600.0),
     }
 }

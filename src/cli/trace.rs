@@ -1,11 +1,12 @@
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Context;
 use super::output::duration;
-use crate::agent::{Step, atif};
+use crate::agent::atif;
 use crate::digest::short;
 use crate::error::Result;
 use crate::format::label;
+use crate::report::Passage;
 use crate::trial::{Trace, Trial};
 
 /// Show one trial, step by step
@@ -51,14 +52,8 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     out.record(&json!({"type": "verifier", "output": trace.verifier_output}));
 
     out.text(heading(&trial));
-    trace.steps.iter().for_each(|step| out.text(describe(step)));
-    out.text(section(
-        &format!(
-            "verifier: reward {}",
-            trial.reward.map_or("missing".to_owned(), |reward| reward.to_string())
-        ),
-        &trace.verifier_output,
-    ));
+    let passages = trace.steps.iter().flat_map(Passage::of).chain([Passage::verifier(&trial, &trace)]);
+    passages.for_each(|passage| out.text(section(passage)));
     Ok(())
 }
 
@@ -87,35 +82,7 @@ fn heading(trial: &Trial) -> String {
     )
 }
 
-fn describe(step: &Step) -> String {
-    match step {
-        Step::Loaded { blocks, .. } => section("loaded", &blocks.join("\n")),
-        Step::Start { system, instruction, .. } => {
-            format!("{}\n{}", section("system", system), section("task", instruction))
-        }
-        Step::Reply(reply) => {
-            section("student", &format!("{}\n{}", reply.message.reasoning, reply.message.text))
-        }
-        Step::Tool { name, arguments, output, is_error, blocked_by, .. } => {
-            let call = arguments
-                .get("command")
-                .and_then(Value::as_str)
-                .map_or_else(|| json!(arguments).to_string(), |command| format!("$ {command}"));
-            let fate =
-                blocked_by.as_ref().map_or(if *is_error { ": error" } else { "" }.to_owned(), |block| {
-                    format!(": blocked by {block}")
-                });
-            section(&format!("{name}{fate}"), &format!("{call}\n{output}"))
-        }
-        Step::Notice { text } => section("notice", text),
-        Step::Acted { block, event, action, .. } => {
-            section(&format!("{block} acts on {event}: {}", label(action)), "")
-        }
-        Step::End { ending } => section(&format!("ending: {}", label(ending)), ""),
-    }
-}
-
 /// The body is indented, so that no text of the student's can pass for a heading.
-fn section(title: &str, body: &str) -> String {
-    format!("\n[{title}]{}", body.trim().lines().map(|line| format!("\n    {line}")).collect::<String>())
+fn section(Passage { title, body, .. }: Passage) -> String {
+    format!("\n[{title}]{}", body.lines().map(|line| format!("\n    {line}")).collect::<String>())
 }

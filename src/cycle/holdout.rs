@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{History, Session, triage};
+use super::{Arm, History, Paired, Session, triage};
 use crate::error::{Error, Result};
 use crate::format::{label, now};
 use crate::harness::Harness;
 use crate::split::{Bucket, Opening, Seal, Splits, Target, deal};
-use crate::stats::{Comparison, Count};
-use crate::trial::{Conditions, Purpose};
+use crate::trial::{Conditions, Purpose, Trial};
 
 const DEFAULT_TEST_ATTEMPTS: u32 = 3;
 /// Set while the four lists are being written, so that a kill cannot leave some of them for the whole.
@@ -118,7 +117,7 @@ pub async fn open_test(session: &Session, harness: Option<&str>, attempts: Optio
             return Ok(opening.clone());
         }
     }
-    let (named, tasks, bare) = (named?, project.tasks_named(&seal.splits.test)?, Harness::bare());
+    let (named, tasks) = (named?, project.tasks_named(&seal.splits.test)?);
     super::preflight::require_sound(&named).await?;
     let mut conditions = Vec::new();
     for task in &tasks {
@@ -144,13 +143,12 @@ pub async fn open_test(session: &Session, harness: Option<&str>, attempts: Optio
         .hint("put them back to finish the opening"));
     }
 
-    let before = runner.specs(&tasks, &bare, Purpose::TestBaseline, opening.attempts);
-    let after = runner.specs(&tasks, &named.harness, Purpose::Test, opening.attempts);
-    // Each side goes first in half of the pairs, so that a warm cache favours neither.
-    let pairs = before.into_iter().zip(after).enumerate();
-    let specs: Vec<_> = pairs
-        .flat_map(|(index, (before, after))| if index % 2 == 0 { [before, after] } else { [after, before] })
-        .collect();
+    let agent = runner.rig.run.agent;
+    let arms = [
+        Arm { harness: Harness::bare(), agent, purpose: Purpose::TestBaseline },
+        Arm { harness: named.harness.clone(), agent, purpose: Purpose::Test },
+    ];
+    let specs = Arm::interleave(&arms, runner, &tasks, opening.attempts);
     if seal.opening.is_none() {
         runner.agree_to(specs.len()).await?;
     }
@@ -158,18 +156,8 @@ pub async fn open_test(session: &Session, harness: Option<&str>, attempts: Optio
     project.record_seal(archive, &seal, &format!("Open Test for {}\n", named.name))?;
 
     let trials = runner.run_stage(&format!("Test: bare and {}", named.name), &specs).await?;
-    let mut outcomes: BTreeMap<&str, Vec<(bool, bool)>> = BTreeMap::new();
-    for pair in trials.chunks(2) {
-        let side = |purpose| pair.iter().find(|trial| trial.key.purpose == purpose)?.passed();
-        let valid = side(Purpose::TestBaseline).zip(side(Purpose::Test));
-        opening.dropped += u32::from(valid.is_none());
-        outcomes.entry(&pair[0].key.task).or_default().extend(valid);
-    }
-    let counts = |pairs: &[(bool, bool)]| -> (Count, Count) {
-        (pairs.iter().map(|pair| pair.0).collect(), pairs.iter().map(|pair| pair.1).collect())
-    };
-    opening.tasks = outcomes.iter().map(|(task, pairs)| ((*task).to_owned(), counts(pairs))).collect();
-    opening.result = Comparison::of(&Vec::from_iter(opening.tasks.values().copied()), DEFAULT_TEST_ATTEMPTS);
+    let paired = Paired::of(&arms[0].own(&trials), &arms[1].own(&trials), Trial::passed);
+    (opening.tasks, opening.dropped, opening.result) = (paired.counts(), paired.dropped, paired.comparison());
     if opening.result.is_none() {
         runner.require_valid(&trials)?;
     }

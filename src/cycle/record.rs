@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Appetites, Effort};
-use crate::format::Stored;
+use crate::format::{Stored, label};
 use crate::gate::{GateConfig, Reason, Tally};
 use crate::harness::Phase;
 use crate::teacher::{Earlier, Mark};
@@ -58,6 +58,18 @@ impl Stored for Record {
 }
 
 impl Record {
+    pub fn outcome(&self) -> String {
+        self.reason.map_or("accepted".to_owned(), |reason| format!("rejected ({})", label(&reason)))
+    }
+
+    /// `None` for a candidate that never got as far as a decision on Val.
+    pub fn val_evidence(&self) -> Option<String> {
+        match self.reason {
+            None => Some(format!("{} (selected)", self.tally)),
+            Some(reason) => reason.comes_from_val().then(|| self.tally.to_string()),
+        }
+    }
+
     pub(super) fn as_earlier(&self) -> Earlier {
         let summary = self
             .path

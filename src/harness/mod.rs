@@ -9,6 +9,7 @@ mod phase;
 mod power;
 mod preflight;
 
+pub(crate) use compile::transpile;
 pub use fault::{Fault, FaultKind};
 pub use folder::{Harness, MAX_BLOCK_BYTES, Skill};
 pub use inspect::{BlockInfo, header, inspect};

@@ -64,6 +64,11 @@ impl Seal {
         self.opening.is_none() && self.splits.name_of(id) == Some("test")
     }
 
+    /// Like [`Self::hides`], for a task from anywhere: a copy under another name is hidden too.
+    pub fn hides_any_copy(&self, id: &str, digest: &str) -> bool {
+        self.hides(id) || self.digests.iter().any(|(id, sealed)| sealed == digest && self.hides(id))
+    }
+
     /// Refuses lists or held-out tasks that changed since sealing.
     pub fn verify(&self, lists: &Splits, tasks: &TaskSet) -> Result<()> {
         for ((name, sealed), (_, listed)) in self.splits.lists().into_iter().zip(lists.lists()) {

@@ -38,11 +38,10 @@ impl Comparison {
 
 impl std::fmt::Display for Comparison {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Estimate { value, low, high } = self.lift;
-        let [value, low, high] = [value, low, high].map(|share| share * 100.0);
         write!(
             f,
-            "pass@1 {value:+.1} points (95%: {low:+.1} to {high:+.1}); {} fixed, {} broken, p = {}",
+            "pass@1 {}; {} fixed, {} broken, p = {}",
+            self.lift.points(),
             self.fixed,
             self.broken,
             show_p(self.p_value)

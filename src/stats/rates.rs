@@ -55,6 +55,16 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    pub fn percent(self) -> String {
+        format!("{:.1}% ({:.0}-{:.0})", self.value * 100.0, self.low * 100.0, self.high * 100.0)
+    }
+
+    /// As a change in percentage points.
+    pub fn points(self) -> String {
+        let [value, low, high] = [self.value, self.low, self.high].map(|share| share * 100.0);
+        format!("{value:+.1} points (95%: {low:+.1} to {high:+.1})")
+    }
+
     /// Wilson's interval for the mean of scores in 0..=1. Scores between the ends only make it conservative.
     pub fn of_scores(scores: impl ExactSizeIterator<Item = f64>) -> Self {
         let n = scores.len() as f64;

@@ -12,6 +12,12 @@ pub struct Library {
     stock: Vec<(Proposal, Vec<FailureMode>)>,
 }
 
+/// The failure modes that a block names in its `targets` header.
+pub fn targets(source: &str) -> Result<Vec<FailureMode>> {
+    let names = harness::header(source, "targets").unwrap_or_default().split(',').map(str::trim);
+    names.filter(|name| !name.is_empty()).map(|name| Ok(serde_json::from_value(name.into())?)).collect()
+}
+
 impl Library {
     /// Reads one phase's blocks. Each names the failure modes that it is for in its `targets` header.
     pub fn load(folder: &Path, phase: Phase) -> Result<Self> {
@@ -29,13 +35,7 @@ impl Library {
             {
                 continue;
             }
-            let names = harness::header(&source, "targets")
-                .unwrap_or_default()
-                .split(',')
-                .map(str::trim)
-                .filter(|name| !name.is_empty());
-            let targets = names.map(|name| serde_json::from_value(name.into())).collect::<Result<_, _>>();
-            let targets = targets
+            let targets = targets(&source)
                 .context(format_args!("the targets in {}", path.display()))
                 .hint("correct the header")?;
             stock.push((

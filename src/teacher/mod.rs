@@ -16,7 +16,7 @@ pub use brief::{Brief, Earlier, Mark, Prompts};
 pub use config::{TeacherApi, TeacherConfig};
 pub use evidence::Evidence;
 pub use labels::{Category, Finding, Label, Labels, count_modes};
-pub use library::Library;
+pub use library::{Library, targets};
 pub use lifted::TaskText;
 pub use proposal::Proposal;
 pub use source::Writer;

@@ -162,6 +162,11 @@ impl Ledger {
         self.records("SELECT record FROM trials WHERE harness = ? ORDER BY rowid", [harness])
     }
 
+    /// Every trial but the task checks, oldest first, invalid tries included.
+    pub fn trials(&self) -> Result<Vec<Trial>> {
+        self.records("SELECT record FROM trials WHERE purpose != 'check' ORDER BY rowid", [])
+    }
+
     pub fn conditions(&self, digest: &str) -> Result<Conditions> {
         Ok(self
             .records("SELECT record FROM conditions WHERE digest = ?", [digest])?

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{FailureMode, Replay, Symptoms};
+use super::{FailureMode, Lane, Replay, Symptoms};
 use crate::agent::{Ending, Step};
 use crate::digest::Hasher;
 use crate::format::label;
@@ -26,6 +26,8 @@ pub enum Purpose {
     Test,
     /// Bare's side of the opened Test, apart from the other side even when that is bare too.
     TestBaseline,
+    #[serde(untagged)]
+    Compare(Lane),
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]

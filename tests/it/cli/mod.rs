@@ -3,11 +3,13 @@
 mod archive;
 mod engines;
 mod evidence;
+mod compare;
 mod gate;
 mod holdout;
 mod phases;
 mod project;
 mod replay;
+mod report;
 mod resume;
 mod solve;
 mod teacher;

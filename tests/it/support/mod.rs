@@ -1,5 +1,6 @@
 //! What the integration tests share.
 
+pub mod browser;
 pub mod lab;
 pub mod server;
 pub mod student;
