@@ -64,7 +64,7 @@ pub fn false_accept_risk(history: &History) -> Option<String> {
     history.accepted().next()?;
     let records = history.entries.iter().map(|entry| &entry.record);
     let alphas: Vec<f64> =
-        records.filter(|record| val_evidence(record).is_some()).map(|record| record.gate.alpha).collect();
+        records.filter(|record| record.val_evidence().is_some()).map(|record| record.gate.alpha).collect();
     let risk = match alphas.iter().sum::<f64>() {
         risk @ ..1.0 => format!("the chance of a false accept is at most {:.0}%", risk * 100.0),
         risk => format!("up to {risk:.1} false accepts are to be expected"),

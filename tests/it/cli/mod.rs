@@ -1,9 +1,9 @@
 //! The commands, through the real binary, with scripted models over HTTP.
 
 mod archive;
+mod compare;
 mod engines;
 mod evidence;
-mod compare;
 mod gate;
 mod holdout;
 mod phases;
