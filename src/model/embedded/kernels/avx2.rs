@@ -4,13 +4,10 @@
 
 use std::arch::asm;
 use std::arch::x86_64::*;
-use std::mem::transmute;
 
 use super::Strip;
 use super::matrix::{Block, Steps};
-
-/// How far ahead the weights are asked for, in blocks.
-const PREFETCH: usize = 4;
+use super::x86::{PREFETCH, cast, unrolled};
 
 /// Proof that this processor has AVX2.
 #[derive(Clone, Copy)]
@@ -47,24 +44,6 @@ impl Avx2 {
         // SAFETY: `self` proves AVX2.
         unsafe { weigh_rows(rows, weights, sums) }
     }
-}
-
-/// Reads an array of numbers as vectors of the same size, or the reverse.
-macro_rules! cast {
-    ($value:expr, $from:ty => $to:ty) => {
-        // SAFETY: every use is between plain numbers, for which any bits are valid. The compiler checks the sizes.
-        unsafe { transmute::<$from, $to>($value) }
-    };
-}
-
-/// A loop written out, where the compiler would not. That is worth a tenth of the prefill time.
-macro_rules! unrolled {
-    ($index:ident in [$($value:literal)*] $body:block) => {
-        $({
-            let $index = $value;
-            $body
-        })*
-    };
 }
 
 #[target_feature(enable = "avx2")]

@@ -5,11 +5,15 @@
 mod attention;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod matrix;
 mod portable;
 mod rows;
 #[cfg(test)]
 mod tests;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 pub use attention::{HEAD, HeadPage, PAGE};
 pub use matrix::{Activations, BLOCK, Block, PANEL, unpack_row};
@@ -23,16 +27,25 @@ pub enum Kernels {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2(avx2::Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(avx512::Avx512),
 }
 
 impl Kernels {
-    /// The fastest set that this processor runs.
+    /// The sets that this processor runs, the fastest first.
+    fn available() -> impl Iterator<Item = Self> {
+        let sets = [
+            #[cfg(target_arch = "x86_64")]
+            avx512::Avx512::detect().map(Self::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            avx2::Avx2::detect().map(Self::Avx2),
+            Some(Self::Portable),
+        ];
+        sets.into_iter().flatten()
+    }
+
     pub fn detect() -> Self {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = avx2::Avx2::detect() {
-            return Self::Avx2(avx2);
-        }
-        Self::Portable
+        Self::available().next().unwrap_or(Self::Portable)
     }
 
     pub fn name(self) -> &'static str {
@@ -40,6 +53,8 @@ impl Kernels {
             Self::Portable => "portable",
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(_) => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => "avx512",
         }
     }
 
@@ -50,6 +65,8 @@ impl Kernels {
             Self::Portable => work(),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(avx2) => avx2.vectorised(work),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(avx512) => avx512.vectorised(work),
         }
     }
 
@@ -66,6 +83,8 @@ impl Kernels {
             }
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(avx2) => avx2.multiply_tile(panel, tile),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(avx512) => avx512.multiply_tile(panel, tile),
         }
     }
 
@@ -83,6 +102,8 @@ impl Kernels {
             }
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(avx2) => avx2.weigh_rows(rows, weights, sums),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(avx512) => avx512.weigh_rows(rows, weights, sums),
         }
     }
 }

@@ -12,13 +12,14 @@ fn dot(a: &[f32], b: &[f32]) -> f32 {
 
 /// Every kernel set must give the same bits, and those must be near the plain computation.
 fn check(expected: &[f32], tolerance: f32, compute: impl Fn(Kernels, &mut [f32])) {
-    let [fastest, portable] = [Kernels::detect(), Kernels::Portable].map(|kernels| {
+    let result = |kernels| {
         let mut out = vec![0.0; expected.len()];
         compute(kernels, &mut out);
         out
-    });
-    assert_eq!(fastest, portable);
-    for (found, expected) in fastest.iter().zip(expected) {
+    };
+    let portable = result(Kernels::Portable);
+    Kernels::available().for_each(|kernels| assert_eq!(result(kernels), portable, "{}", kernels.name()));
+    for (found, expected) in portable.iter().zip(expected) {
         assert!((found - expected).abs() <= tolerance, "{found} is not {expected}");
     }
 }
