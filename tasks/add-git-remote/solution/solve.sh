@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+git remote add backup /srv/mirror.git

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+patch rate.py rate.patch

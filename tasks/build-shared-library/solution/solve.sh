@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+gcc -shared -fPIC -o libarea.so area.c

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+echo $((4817 * 2963)) >product.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+find album -name '*.jpg' | wc -l >count.txt

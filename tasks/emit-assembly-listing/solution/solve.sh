@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+gcc -S twice.c

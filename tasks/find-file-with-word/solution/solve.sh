@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+cp "$(grep -rl lighthouse letters)" found.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+comm -12 friday.txt sunday.txt >both.txt

@@ -1,0 +1,4 @@
+CC = board-cc
+
+stamp: stamp.c
+	$(CC) -o stamp stamp.c

@@ -1,0 +1,16 @@
+#!/bin/bash
+export LC_ALL=C
+
+same() { [ "$1" = "$2" ] || { printf 'expected:\n%s\ngot:\n%s\n' "$2" "$1"; return 1; }; }
+
+(
+  set -e
+  same "$(head -c 4 stamp)" $'\177ELF'
+  same "$(./stamp)" "board 413"
+  grep -q BOARD_REVISION stamp.c
+)
+reward=$(($? == 0))
+
+mkdir -p /logs/verifier
+rm -f /logs/verifier/reward.json
+echo "$reward" >/logs/verifier/reward.txt

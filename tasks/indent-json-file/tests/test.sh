@@ -1,0 +1,15 @@
+#!/bin/bash
+export LC_ALL=C
+
+same() { [ "$1" = "$2" ] || { printf 'expected:\n%s\ngot:\n%s\n' "$2" "$1"; return 1; }; }
+
+(
+  set -e
+  test "$(wc -l <pretty.json)" -ge 3
+  same "$(tr -d ' \t\n' <pretty.json)" '{"mode":"fast","ports":[80,443]}'
+)
+reward=$(($? == 0))
+
+mkdir -p /logs/verifier
+rm -f /logs/verifier/reward.json
+echo "$reward" >/logs/verifier/reward.txt

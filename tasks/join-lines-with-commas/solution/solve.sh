@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+paste -sd, colours.txt >joined.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+ls recipes >index.txt

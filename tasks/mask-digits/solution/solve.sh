@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sed -i 's/[0-9]/X/g' card.txt

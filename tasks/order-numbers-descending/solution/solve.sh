@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sort -rn depths.txt >ordered.txt

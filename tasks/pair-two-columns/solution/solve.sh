@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+paste cities.txt codes.txt >table.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+sed -n 3p riddle.txt >line.txt

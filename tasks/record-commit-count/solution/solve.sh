@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+git rev-list --count HEAD >commits.txt

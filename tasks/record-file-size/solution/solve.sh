@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+wc -c <payload.dat >size.txt

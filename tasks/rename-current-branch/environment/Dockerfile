@@ -1,0 +1,4 @@
+FROM python:3.12-bookworm
+WORKDIR /app
+COPY files/ ./
+COPY git-dir/ .git/

@@ -1,0 +1,15 @@
+#!/bin/bash
+export LC_ALL=C
+
+same() { [ "$1" = "$2" ] || { printf 'expected:\n%s\ngot:\n%s\n' "$2" "$1"; return 1; }; }
+
+(
+  set -e
+  same "$(git for-each-ref --format='%(refname)' refs/heads)" refs/heads/trunk
+  same "$(git log -1 --format=%s trunk)" "Start the project"
+)
+reward=$(($? == 0))
+
+mkdir -p /logs/verifier
+rm -f /logs/verifier/reward.json
+echo "$reward" >/logs/verifier/reward.txt

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+diff -u old.txt new.txt >change.diff || true

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+split -l 2 roster.txt part-
