@@ -22,7 +22,9 @@ export EVOLVE_TEST_IMAGE=python:3.12-bookworm
 if ! docker info >/dev/null 2>&1; then
   # In a network namespace of its own, the bridges that compose tasks need never touch the host's.
   echo '{}' >"$state/daemon.json"
-  unshare --net dockerd --config-file "$state/daemon.json" --host "$DOCKER_HOST" \
+  apart=(unshare --net)
+  [ -z "${EVOLVE_TEST_REGISTRY:-}" ] || apart=() # with-kubernetes.sh has made one, with its registry in it.
+  "${apart[@]}" dockerd --config-file "$state/daemon.json" --host "$DOCKER_HOST" \
     --data-root "$state/data" --exec-root "$state/run" --pidfile "$state/docker.pid" \
     --iptables=false --ip-forward=false --ip-masq=false >"$state/dockerd.log" 2>&1 &
   engine=$!

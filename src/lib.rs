@@ -36,3 +36,4 @@ pub mod digest;
 pub mod error;
 pub mod files;
 pub mod format;
+mod tls;

@@ -76,6 +76,7 @@ pub fn trajectory(steps: &[Step], about: &About) -> Value {
                     json!({"block": block, "event": event, "action": action, "turn": turn}),
                 );
             }
+            Step::Plan(entry) => push(&mut extra["plan_log"], json!(entry)),
             Step::End { ending } => extra["ending"] = json!(ending),
         }
     }

@@ -21,6 +21,13 @@ pub struct Limits {
     pub tool_seconds: f64,
 }
 
+impl Limits {
+    /// What each of several racers gets, so that together they get no more than one agent.
+    pub fn shared_by(self, racers: u32) -> Self {
+        Self { turns: (self.turns / racers).max(1), tokens: (self.tokens / u64::from(racers)).max(1), ..self }
+    }
+}
+
 /// Far enough to never be reached, and near enough to add to a clock.
 const FOREVER: Duration = Duration::from_secs(365 * 24 * 3600);
 

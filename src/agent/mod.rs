@@ -4,6 +4,7 @@ pub mod atif;
 mod calls;
 mod dry_run;
 mod job;
+mod lifecycle;
 mod limits;
 mod native;
 pub mod pi;
@@ -11,6 +12,7 @@ mod prompt;
 mod schema;
 mod session;
 mod step;
+pub mod strict;
 mod tools;
 
 pub use dry_run::{DryRun, Parting};

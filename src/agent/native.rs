@@ -3,32 +3,27 @@
 use serde_json::{Value, json};
 
 use super::job::{Flow, stop};
+use super::lifecycle::Opening;
 use super::session::Session;
 use super::{Ending, Job, Outcome, Step, prompt};
-use crate::harness::host::{Report, wire};
-use crate::model::{Message, Reply, Request};
+use crate::harness::host::wire;
+use crate::model::Message;
 
 /// Runs one trial's agent. The first step recorded is `Loaded` and the last is `End`, whatever happens.
 pub async fn run(job: Job<'_>, record: &mut (dyn FnMut(Step) + Send)) -> Outcome {
     Session::new(job, record).run_to_end().await
 }
 
-/// The messages that begin the first turn.
-struct Opening {
-    instruction: String,
-    added: Vec<Value>,
-}
-
 impl Session<'_, '_> {
     pub(super) async fn run_to_end(mut self) -> Outcome {
-        let outcome = self.run().await.map_or_else(|outcome| *outcome, Outcome::from);
-        (self.record)(Step::End { ending: outcome.ending });
-        outcome
+        let result = self.run().await;
+        self.end(result)
     }
 
     async fn run(&mut self) -> Flow<Ending> {
         self.load().await?;
-        let mut opening = Some(self.open().await?);
+        let mut opening =
+            Some(self.open(prompt::system(self.job.harness, self.job.sandbox.workdir())).await?);
         let (mut pending, mut first) = (None, 0);
         loop {
             self.work(opening.take(), pending).await?;
@@ -47,41 +42,8 @@ impl Session<'_, '_> {
                 pending = self.follow_ups.pop_front();
             }
         }
-        self.emit("agent_settled", json!({"aborted": false})).await?;
-        self.emit("session_shutdown", json!({"reason": "quit"})).await?;
+        self.shut_down().await?;
         Ok(self.meter.natural_ending())
-    }
-
-    async fn load(&mut self) -> Flow {
-        let Job { harness, sandbox, .. } = self.job;
-        let result = self.host.load(harness, self.job.budget()).await;
-        let extensions = self.host.reports.iter().filter_map(Report::loaded_block);
-        let blocks = harness.prompts().map(|(path, _)| path).chain(extensions).map(String::from);
-        (self.record)(Step::loaded(harness, blocks.collect()));
-        self.absorb(result)?;
-        prompt::upload_skills(harness, sandbox).await.map_err(stop)
-    }
-
-    /// Lets the blocks settle the prompt.
-    async fn open(&mut self) -> Flow<Opening> {
-        let workdir = self.job.sandbox.workdir();
-        self.emit("session_start", json!({"reason": "startup"})).await?;
-        let input =
-            self.emit("input", json!({"text": self.job.instruction, "source": "interactive"})).await?;
-        let instruction = wire::text(&input["text"]);
-        let system = prompt::system(self.job.harness, workdir);
-        let start =
-            self.emit("before_agent_start", json!({"prompt": instruction, "systemPrompt": system})).await?;
-        self.request.system = wire::text(&start["systemPrompt"]);
-        (self.record)(Step::Start {
-            system: self.request.system.clone(),
-            instruction: instruction.clone(),
-            tools: self.request.tools.clone(),
-            workdir: workdir.into(),
-        });
-        self.flush_quiet();
-        let added = start["added"].as_array().into_iter().flatten().map(wire::custom).collect();
-        Ok(Opening { instruction, added })
     }
 
     /// Takes turns until the model stops calling tools and no block has anything more to say.
@@ -119,25 +81,5 @@ impl Session<'_, '_> {
             }
         }
         Ok(())
-    }
-
-    async fn ask(&mut self) -> Flow<Reply> {
-        self.meter.bound(&mut self.request);
-        let mut edited = None;
-        if self.host.listens("context") {
-            let event = self.emit("context", json!({"messages": self.transcript})).await?;
-            let messages = event["messages"].as_array().filter(|&messages| *messages != self.transcript);
-            let messages = messages.map(|messages| messages.iter().map(wire::message).collect());
-            edited = messages.map(|messages| Request { messages, ..self.request.clone() });
-        }
-        let reply = self.job.model.complete(edited.as_ref().unwrap_or(&self.request)).await.map_err(stop)?;
-        self.meter.charge_reply(&reply);
-        if let Some(window) = self.job.model.profile().context_window {
-            let tokens = reply.usage.prompt_tokens + reply.usage.output_tokens;
-            let percent = 100.0 * tokens as f64 / f64::from(window);
-            self.host.context_usage = json!({"tokens": tokens, "contextWindow": window, "percent": percent});
-        }
-        (self.record)(Step::Reply(reply.clone()));
-        Ok(reply)
     }
 }

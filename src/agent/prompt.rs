@@ -10,10 +10,14 @@ pub const HARNESS_DIR: &str = "/tmp/.harness";
 const DEFAULT: &str = "You are an agent working in a Linux shell. Use the tools to do the task yourself. \
                        When the task is done, say so in one sentence.";
 
-/// What varies from task to task comes last, so that the server can reuse its cache of the rest.
 pub fn system(harness: &Harness, workdir: &str) -> String {
-    let mut sections = vec![harness.text("SYSTEM.md").unwrap_or(DEFAULT).trim().to_owned()];
-    sections.extend(harness.text("AGENTS.md").map(|text| text.trim().to_owned()));
+    system_after(if harness.text("SYSTEM.md").is_some() { "" } else { DEFAULT }, harness, workdir)
+}
+
+/// What varies from task to task comes last, so that the server can reuse its cache of the rest.
+pub fn system_after(lead: &str, harness: &Harness, workdir: &str) -> String {
+    let mut sections = vec![lead.to_owned()];
+    sections.extend(harness.prompts().map(|(_, text)| text.trim().to_owned()));
     let skills = harness.skills();
     if !skills.is_empty() {
         let lines = skills

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::strict::Entry;
 use crate::harness::{Action, Harness};
 use crate::model::{Reply, ToolSpec};
 
@@ -48,6 +49,8 @@ pub enum Step {
         action: Action,
         turn: u32,
     },
+    /// An entry in strict mode's log.
+    Plan(Entry),
     End {
         ending: Ending,
     },

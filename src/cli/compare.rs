@@ -1,13 +1,13 @@
 use std::path::{Path, PathBuf};
 
 use super::Context;
-use super::context::Spending;
+use super::context::{Spending, racers};
 use super::output::Output;
 use crate::error::{Error, Result};
 use crate::files::read_text;
 use crate::model::ModelConfig;
 use crate::project::Config;
-use crate::report::{BlockEffect, Compared, Comparing, Design, Pool, Side, Tokens, compare};
+use crate::report::{BlockEffect, Compared, Comparing, Design, Entrant, Pool, Side, Tokens, compare};
 use crate::trial::Controller;
 
 /// Compare two harnesses on fresh, interleaved trials. Name one twice to measure the noise floor
@@ -45,6 +45,9 @@ pub struct Args {
     /// One agent for both sides, or one for each, such as native,pi [default: the agent under [run]]
     #[arg(long, value_delimiter = ',')]
     agent: Vec<Controller>,
+    /// Racers that share each trial's budget, for both sides or for each, such as 1,3
+    #[arg(long, value_delimiter = ',', value_parser = racers())]
+    race: Vec<u32>,
     #[command(flatten)]
     spending: Spending,
 }
@@ -58,15 +61,9 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     config.student.model = args.model.or(config.student.model.take());
     session.runner.rig = config.rig(context.events());
 
-    let agents = match args.agent[..] {
-        [] => [config.run.agent; 2],
-        [both] => [both; 2],
-        [before, after] if !args.leave_out => [before, after],
-        _ => {
-            return Err(Error::new("--agent names more agents than there are harnesses")
-                .hint("give one, or one for each harness"));
-        }
-    };
+    let controllers = per_side(&args.agent, config.run.agent, args.leave_out, "--agent")?;
+    let racers = per_side(&args.race, 1, args.leave_out, "--race")?;
+    let agents = [0, 1].map(|side| Entrant { controller: controllers[side], racers: racers[side] });
     let design = match args.after {
         Some(after) => Design::Pair { harnesses: [args.before, after], agents, matched: args.matched_budget },
         None => Design::LeaveOut { harness: args.before, agent: agents[0] },
@@ -92,6 +89,16 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+fn per_side<T: Copy>(given: &[T], default: T, has_one_side: bool, option: &str) -> Result<[T; 2]> {
+    match *given {
+        [] => Ok([default; 2]),
+        [both] => Ok([both; 2]),
+        [before, after] if !has_one_side => Ok([before, after]),
+        _ => Err(Error::new(format!("{option} has more values than there are harnesses"))
+            .hint("give one, or one for each harness")),
+    }
 }
 
 /// A file with no such table would quietly mean the embedded student.

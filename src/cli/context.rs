@@ -12,6 +12,7 @@ use super::progress::Progress;
 use crate::cycle::{Selection, Session};
 use crate::error::{Error, Result};
 use crate::project::Project;
+use crate::trial::race::MOST_RACERS;
 use crate::trial::{Allowance, Budget, Event, Events, Quote};
 
 const EXIT_INTERRUPTED: i32 = 130;
@@ -41,6 +42,10 @@ pub struct Selecting {
     /// Your own buckets: lines of a task id and learnable, floor, saturated or invalid
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
+}
+
+pub fn racers() -> clap::builder::RangedI64ValueParser<u32> {
+    clap::value_parser!(u32).range(1..=i64::from(MOST_RACERS))
 }
 
 impl From<Selecting> for Selection {

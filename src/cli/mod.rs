@@ -2,7 +2,9 @@
 
 mod archive;
 mod brief;
+mod calibrate;
 mod compare;
+mod completions;
 mod context;
 mod cycle;
 mod diff;
@@ -23,17 +25,19 @@ mod status;
 mod tasks;
 mod test;
 mod trace;
+mod trees;
 mod triage;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::context::Context;
 use crate::cycle::{PREFLIGHT_COMMAND, serve_preflight};
 use crate::error::{Context as _, Result};
 use crate::format::printable;
+use crate::project::Config;
 
 /// Makes a frozen small model a better agent by evolving its harness.
 ///
@@ -74,7 +78,11 @@ enum Command {
     Report(report::Args),
     Export(export::Args),
     Solve(solve::Args),
+    Calibrate(calibrate::Args),
     Proxy(proxy::Args),
+    Completions(completions::Args),
+    /// Print the JSON Schema of evolve.toml, for an editor
+    Schema,
     #[command(subcommand)]
     Archive(archive::Command),
     #[command(name = PREFLIGHT_COMMAND, hide = true)]
@@ -125,6 +133,12 @@ async fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Report(args) => report::run(args, context),
         Command::Export(args) => export::run(args, context),
         Command::Solve(args) => solve::run(args, context).await,
+        Command::Calibrate(args) => calibrate::run(args, context).await,
+        Command::Completions(args) => completions::run(args, Cli::command(), context),
+        Command::Schema => {
+            context.out.bytes(Config::schema().as_bytes());
+            Ok(())
+        }
         Command::Proxy(args) => proxy::run(args, context).await,
         Command::Archive(command) => archive::run(command, context),
         Command::Preflight { harness } => {

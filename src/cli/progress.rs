@@ -85,6 +85,17 @@ impl Progress {
         }
     }
 
+    /// Lines that stay under the bar. Without a terminal, only `news` is printed.
+    pub fn show_under(&self, lines: &str, news: &[String]) {
+        match &self.state().bar {
+            Some(bar) => {
+                bar.set_style(style("{spinner} {prefix} {elapsed}\n{msg}"));
+                bar.set_message(printable(lines));
+            }
+            None => news.iter().for_each(|text| line(text)),
+        }
+    }
+
     pub fn finish(&self) {
         self.state().bar.take().inspect(|bar| bar.finish_and_clear());
     }
@@ -94,6 +105,9 @@ impl Progress {
             Event::Note(text) => self.aside(|| line(text)),
             Event::Model(model::Progress::Waiting { reason }) => {
                 self.aside(|| line(&format!("Waiting: {reason}")))
+            }
+            Event::Model(model::Progress::PassedOver { reason }) => {
+                self.aside(|| line(&format!("Going on with the other servers: {reason}")))
             }
             Event::Model(model::Progress::Download { file, done, total }) => {
                 self.state().download(file, *done, *total)

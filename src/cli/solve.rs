@@ -1,14 +1,18 @@
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::Context;
+use super::context::racers;
 use super::output::duration;
-use crate::cycle::{History, Named, Workspace, exported_config, require_sound};
+use super::trees::Trees;
+use crate::cycle::{History, Named, Order, Workspace, exported_config, require_sound, solve};
 use crate::error::{Error, Result};
 use crate::format::label;
 use crate::project::{Lock, Project};
-use crate::trial::Event;
+use crate::trial::{Controller, Event};
 
 /// Do one real job on a copy of the current folder, and print the changes as a patch
 #[derive(clap::Args)]
@@ -24,6 +28,15 @@ pub struct Args {
     /// Apply the patch, unless the files that it touches have changed meanwhile
     #[arg(long)]
     apply: bool,
+    /// [default: the agent under [run]]
+    #[arg(long)]
+    agent: Option<Controller>,
+    /// A shell command that succeeds once the job is done. It may grade the work with a line `score: N`
+    #[arg(long, value_name = "CMD")]
+    check: Option<String>,
+    /// Run this many agents, each on its own copy, and take the first that passes
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = racers())]
+    race: u32,
 }
 
 pub async fn run(args: Args, context: &Context) -> Result<()> {
@@ -53,22 +66,34 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     };
     require_sound(&named).await?;
     let workspace = Workspace::read(&args.dir, left_out)?;
-    let rig = config.rig(context.events());
+    let (progress, trees) = (context.progress.clone(), Trees::default());
+    let rig = config.rig(Arc::new(move |event| trees.show(&progress, event)));
     let stage =
         format!("{} is working, with the harness {}", rig.student().await?.profile().name, named.name);
     context.progress.show(Event::Stage { name: &stage, trials: 0 });
-    let solution = workspace.solve(&rig, &named.harness, &args.prompt).await?;
+    let agent = args.agent.unwrap_or(config.run.agent);
+    let order = Order {
+        prompt: &args.prompt,
+        harness: &named.harness,
+        agent,
+        check: args.check.as_deref(),
+        racers: args.race,
+    };
+    let mut interrupts = signal(SignalKind::interrupt())?;
+    let solution = solve(&rig, &workspace, order, interrupts.recv()).await?;
     context.progress.finish();
 
-    let applied = args.apply.then(|| workspace.apply(&solution)).transpose();
+    let check_failed = args.check.is_some() && solution.passed == Some(false);
+    let applied = (args.apply && !check_failed).then(|| workspace.apply(&solution.changes)).transpose();
     let changed: Vec<&String> = solution.changes.iter().map(|(path, _)| path).collect();
     context.out.record(&json!({
         "ending": solution.ending, "answer": solution.answer, "changed": changed, "patch": String::from_utf8_lossy(&solution.patch),
-        "applied": applied == Ok(Some(())), "cost": solution.cost,
+        "applied": applied == Ok(Some(())), "cost": solution.cost, "passed": solution.passed, "winner": solution.winner,
     }));
     context.out.patch(&solution.patch);
     if !solution.answer.is_empty() {
-        note(&format!("The student says: {}", solution.answer));
+        let speaker = if agent == Controller::Strict { "" } else { "The student says: " };
+        note(&format!("{speaker}{}", solution.answer));
     }
     let outcome = match applied? {
         _ if changed.is_empty() => "No file changed.".to_owned(),
@@ -82,5 +107,10 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         label(&solution.ending),
         duration(solution.cost.student_seconds())
     ));
+    solution.winner.inspect(|racer| note(&format!("This is the work of racer {racer} of {}.", args.race)));
+    if check_failed {
+        return Err(Error::new("the check does not pass, so nothing was applied")
+            .hint("read the patch, or try again with --race"));
+    }
     Ok(())
 }

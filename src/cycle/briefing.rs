@@ -51,6 +51,7 @@ pub(super) async fn brief(
         harness,
         earlier: &earlier,
         student,
+        agent: runner.rig.run.agent,
         limits: runner.rig.limits(None),
     });
     Ok((evidence, brief))

@@ -65,7 +65,7 @@ pub fn export(project: &Project, name: &str, destination: &Path) -> Result<Expor
         named.harness.write_to(&folder)?;
         pi::equip(&named.harness, &folder)?;
         std::fs::write(folder.join(EVIDENCE_FILE), export.to_json())?;
-        std::fs::write(folder.join(SETTINGS_FILE), settings(project)?)?;
+        std::fs::write(folder.join(SETTINGS_FILE), settings(project, &export.measured_under)?)?;
         std::fs::write(folder.join("README.md"), readme(&export)?)?;
         Ok(std::fs::rename(folder, destination)?)
     };
@@ -123,11 +123,15 @@ fn describe(project: &Project, history: &History, named: &Named) -> Result<Expor
     })
 }
 
-fn settings(project: &Project) -> Result<String> {
+fn settings(project: &Project, measured_under: &Conditions) -> Result<String> {
     let mut tables: toml::Table = read_text(&project.root.join(CONFIG_FILE))?.parse()?;
     tables.retain(|name, _| matches!(name, "student" | "run"));
     if let Some(student) = tables.get_mut("student").and_then(toml::Value::as_table_mut) {
         student.remove("api_key_env");
+    }
+    let split_above = measured_under.0.get("run.split_above").and_then(|most| most.parse::<i64>().ok());
+    if let Some((run, most)) = tables.get_mut("run").and_then(toml::Value::as_table_mut).zip(split_above) {
+        run.insert("split_above".into(), most.into());
     }
     Ok(format!("# Outside a project, `evolve solve` uses these settings with this harness.\n\n{tables}"))
 }

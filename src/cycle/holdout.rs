@@ -145,8 +145,8 @@ pub async fn open_test(session: &Session, harness: Option<&str>, attempts: Optio
 
     let agent = runner.rig.run.agent;
     let arms = [
-        Arm { harness: Harness::bare(), agent, purpose: Purpose::TestBaseline },
-        Arm { harness: named.harness.clone(), agent, purpose: Purpose::Test },
+        Arm { harness: Harness::bare(), agent, racers: 1, purpose: Purpose::TestBaseline },
+        Arm { harness: named.harness.clone(), agent, racers: 1, purpose: Purpose::Test },
     ];
     let specs = Arm::interleave(&arms, runner, &tasks, opening.attempts);
     if seal.opening.is_none() {

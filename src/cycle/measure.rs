@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::dry_run::{differs_in, replaying};
+use super::noise::steady_guards;
 use super::{Session, TaskEvidence};
 use crate::agent::Ending;
 use crate::error::Result;
@@ -23,6 +24,8 @@ pub(super) struct Contest<'a> {
     pub splits: &'a Splits,
     pub parent: &'a Harness,
     pub child: &'a Harness,
+    /// The digests of the parent and of the harnesses that it descends from, nearest first.
+    pub ancestors: &'a [&'a str],
     /// The path of the block by which they differ.
     pub block: &'a str,
 }
@@ -47,6 +50,7 @@ impl Contest<'_> {
         let Session { project, runner, .. } = self.session;
         let (val, guards) =
             (project.tasks_named(&self.splits.val)?, project.tasks_named(&self.splits.guard)?);
+        let guards = steady_guards(runner, self.ancestors, guards).await?;
         let config = &project.config.gate;
         runner.stage(
             &format!("{}: Val and guards", self.cycle),

@@ -5,6 +5,7 @@
 
 mod assist;
 mod briefing;
+mod calibration;
 mod check;
 mod costs;
 mod doctor;
@@ -24,9 +25,11 @@ mod screen;
 mod session;
 mod solve;
 mod triage;
+mod workspace;
 
 pub use assist::assisted_triage;
 pub use briefing::current_brief;
+pub use calibration::calibrate;
 pub use check::{Check, check_tasks};
 pub use costs::{Appetites, Effort};
 pub use doctor::{Finding, examine};
@@ -40,5 +43,6 @@ pub use plan::{Outlook, Plan, plan};
 pub use preflight::{PREFLIGHT_COMMAND, require_sound, serve_preflight};
 pub use record::{Record, TaskEvidence, Verdict};
 pub use session::Session;
-pub use solve::{Solution, Workspace};
+pub use solve::{Order, Solution, solve};
 pub use triage::{Triaged, triage};
+pub use workspace::Workspace;

@@ -18,12 +18,17 @@ pub type Trials<'a> = Vec<&'a Trial>;
 pub struct Arm {
     pub harness: Harness,
     pub agent: Controller,
+    pub racers: u32,
     pub purpose: Purpose,
 }
 
 impl Arm {
     pub fn spec(&self, runner: &Runner, task: &Arc<Task>, attempt: u32) -> Spec {
-        Spec { agent: self.agent, ..runner.spec(task, &self.harness, self.purpose, attempt) }
+        Spec {
+            agent: self.agent,
+            racers: self.racers,
+            ..runner.spec(task, &self.harness, self.purpose, attempt)
+        }
     }
 
     /// The arms make each attempt one after another. They take turns to go first, from task to task and from

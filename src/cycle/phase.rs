@@ -86,7 +86,12 @@ impl<'a> PhaseRun<'a> {
         runner.ledger.set_note(UNFINISHED, Some(&(name, first)))?;
         advise(session, &seal, (first + cycles).saturating_sub(history.entries.len())).await?;
 
-        let screen = Screen { phase, task_text: TaskText::of(&project.tasks()?.tasks)?, program };
+        let screen = Screen {
+            phase,
+            task_text: TaskText::of(&project.tasks()?.tasks)?,
+            agent: runner.rig.run.agent,
+            program,
+        };
         Ok(Self { session, phase, seal, teacher, prompts, screen, history, cycles: first..first + cycles })
     }
 
@@ -145,12 +150,15 @@ impl<'a> PhaseRun<'a> {
         let Candidate { proposal, harness, refusal } = candidate;
         let mut decision = Decision { rejection: refusal, tally: Tally::default() };
         if let (Some(proposal), Some(child), None) = (&proposal, &harness, &decision.rejection) {
+            let earlier = self.history.accepted().rev().map(|entry| entry.record.parent_harness.as_str());
+            let ancestors = Vec::from_iter([parent.harness.digest()].into_iter().chain(earlier));
             let contest = Contest {
                 session: self.session,
                 cycle: &cycle,
                 splits,
                 parent: &parent.harness,
                 child,
+                ancestors: &ancestors,
                 block: &proposal.path,
             };
             decision = contest.decide(&mut played).await?;

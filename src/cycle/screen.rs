@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::gate::{Reason, Rejection};
 use crate::harness::{self, Harness, Phase};
 use crate::teacher::{Proposal, TaskText};
+use crate::trial::Controller;
 
 /// A teacher's reply, as far as it got.
 pub(super) struct Candidate {
@@ -21,6 +22,7 @@ pub(super) struct Candidate {
 pub(super) struct Screen<'a> {
     pub phase: Phase,
     pub task_text: TaskText,
+    pub agent: Controller,
     pub program: &'a Path,
 }
 
@@ -63,6 +65,9 @@ impl Screen<'_> {
             return Ok(Some(Reason::GamesVerifier.because(format!(
                 "it names {place}, which is the verifier's; a block has no business there"
             ))));
+        }
+        if proposal.path == harness::strict::FILE && self.agent != Controller::Strict {
+            return Ok(Some(Reason::OutsideSurface.because("only the strict agent reads strict.toml")));
         }
         if let Some(detail) = harness::out_of_phase(&proposal.path, &proposal.content, self.phase) {
             return Ok(Some(Reason::WrongPhase.because(detail)));

@@ -1,244 +1,148 @@
 //! One real job on a copy of a folder: the agent works in a sandbox, and its changes come back as a patch.
 
-use std::io::Read;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Component, Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
-use git2::FileMode;
-use ignore::{IncrementalIgnore, WalkBuilder};
+use futures_util::future::{join_all, try_join_all};
 
-use crate::agent::{Ending, Step};
-use crate::archive::tree::{self, File, Files};
+use super::workspace::{Changes, WORKDIR, Workspace};
+use crate::agent::{Ending, Step, strict};
+use crate::digest::Hasher;
 use crate::error::{Context, Error, Result};
-use crate::files::write_atomic;
+use crate::format::label;
 use crate::harness::Harness;
-use crate::sandbox::{self, Command, Environment, Role, Sandbox};
-use crate::trial::{Cost, Rig, Work};
+use crate::harness::strict::Settings;
+use crate::model::{Message, Request};
+use crate::sandbox::{Environment, Sandbox};
+use crate::trial::race::{Raced, check_racers, race};
+use crate::trial::{Controller, Cost, Rig, Work};
 
-const WORKDIR: &str = "/app";
-const MAX_BYTES: u64 = 256 << 20;
-
-/// A folder's files as they were when the job began. What git ignores, and `.git` itself, is left out.
-pub struct Workspace {
-    root: PathBuf,
-    left_out: Vec<PathBuf>,
-    files: Files,
+#[derive(Clone, Copy)]
+pub struct Order<'a> {
+    pub prompt: &'a str,
+    pub harness: &'a Harness,
+    pub agent: Controller,
+    /// The oracle: a command that succeeds once the job is done.
+    pub check: Option<&'a str>,
+    pub racers: u32,
 }
 
 pub struct Solution {
     pub ending: Ending,
-    /// The student's last words.
+    /// The student's last words, or what strict mode has verified.
     pub answer: String,
+    /// `None` where nothing checked the work.
+    pub passed: Option<bool>,
+    /// In a race, whose work this is, counted from 1.
+    pub winner: Option<usize>,
     pub cost: Cost,
     pub patch: Vec<u8>,
-    /// Each changed path's new state; `None` if it was deleted.
-    pub changes: Vec<(String, Option<File>)>,
+    pub changes: Changes,
 }
 
-impl Workspace {
-    pub fn read(root: &Path, left_out: Vec<PathBuf>) -> Result<Self> {
-        let root = root.canonicalize().context(root.display()).hint("name a folder that exists")?;
-        let left_out = left_out.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        let mut workspace = Self { root, left_out, files: Files::new() };
-        let mut paths = Vec::new();
-        let mut bytes = 0;
-        for entry in workspace.walker().build() {
-            let entry = entry?;
-            if entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink()) {
-                bytes += entry.metadata()?.len().max(512);
-                if bytes > MAX_BYTES {
-                    return Err(Error::new(format!("{} holds more than 256 MiB", workspace.root.display()))
-                        .hint("run in a smaller folder, or list the large files in .gitignore"));
-                }
-                paths.push(entry.into_path());
-            }
-        }
-        for path in paths {
-            let name = path.strip_prefix(&workspace.root)?.to_str();
-            let name = name.ok_or_else(|| {
-                Error::new(format!("{path:?} is not a UTF-8 name"))
-                    .hint("rename it, or list it in .gitignore")
-            })?;
-            workspace.files.extend(read_file(&path)?.map(|file| (name.to_owned(), file)));
-        }
-        Ok(workspace)
+/// Gives up as soon as `stop` is ready. Strict mode then resumes when it is given the same order and files.
+pub async fn solve(
+    rig: &Rig,
+    workspace: &Workspace,
+    order: Order<'_>,
+    stop: impl Future,
+) -> Result<Solution> {
+    let Order { agent, racers, .. } = order;
+    if !agent.uses_student() {
+        return Err(Error::new(format!("the agent {} uses no student", label(&agent)))
+            .hint("give native, strict or pi"));
     }
-
-    fn walker(&self) -> WalkBuilder {
-        let left_out = self.left_out.clone();
-        let mut walker = WalkBuilder::new(&self.root);
-        walker.hidden(false).require_git(false).parents(false);
-        walker.filter_entry(move |entry| {
-            entry.file_name() != ".git" && !left_out.iter().any(|path| path == entry.path())
-        });
-        walker
-    }
-
-    pub async fn solve(&self, rig: &Rig, harness: &Harness, prompt: &str) -> Result<Solution> {
-        let environment = Environment { network: true, ..Environment::empty(WORKDIR) };
+    check_racers(rig, agent, racers).await?;
+    let environment = Environment { network: true, ..Environment::empty(WORKDIR) };
+    let mut sandboxes = Vec::new();
+    let work = async {
+        if agent == Controller::Strict
+            && Settings::of(order.harness).is_ok_and(|it| it.is_small_talk(order.prompt))
+        {
+            return chat(rig, order.prompt).await;
+        }
         rig.sandboxes.prepare(&environment).await?;
-        let sandbox = rig.sandboxes.start(&environment).await?;
-        let solution = self.solve_in(&*sandbox, rig, harness, prompt).await;
-        sandbox.stop().await;
-        solution
-    }
-
-    async fn solve_in(
-        &self,
-        sandbox: &dyn Sandbox,
-        rig: &Rig,
-        harness: &Harness,
-        prompt: &str,
-    ) -> Result<Solution> {
-        sandbox::upload(sandbox, Role::Agent, self.pack()?, WORKDIR).await?;
-        let work = Work { name: "solve", instruction: prompt, harness, sandbox, limits: rig.limits(None) };
-        let (outcome, steps) = rig.act(rig.run.agent, work).await?;
-        if let Some(fault) = outcome.rig_fault {
-            return Err(fault.error.hint("run `evolve doctor`; nothing in the folder was changed"));
-        }
-        let after = self.download(sandbox).await?;
-        let deleted =
-            self.files.keys().filter(|path| !after.contains_key(*path)).map(|path| (path.clone(), None));
-        let written = after.iter().filter(|(path, file)| self.files.get(*path) != Some(file));
-        let answer = steps.iter().rev().find_map(|step| match step {
-            Step::Reply(reply) => Some(reply.message.text.trim().to_owned()),
-            _ => None,
-        });
-        Ok(Solution {
-            ending: outcome.ending,
-            answer: answer.unwrap_or_default(),
-            cost: Cost::of(&steps),
-            patch: tree::patch(&self.files, &after)?,
-            changes: deleted.chain(written.map(|(path, file)| (path.clone(), Some(file.clone())))).collect(),
-        })
-    }
-
-    fn pack(&self) -> Result<Vec<u8>> {
-        let mut tar = tar::Builder::new(Vec::new());
-        for (path, file) in &self.files {
-            let mut header = tar::Header::new_gnu();
-            header.set_mode(if file.mode == FileMode::Blob { 0o644 } else { 0o755 });
-            header.set_mtime(jiff::Timestamp::now().as_second() as u64 - 1);
-            if file.mode == FileMode::Link {
-                header.set_entry_type(tar::EntryType::Symlink);
-                header.set_size(0);
-                tar.append_link(&mut header, path, std::ffi::OsStr::from_bytes(&file.content))?;
-            } else {
-                header.set_size(file.content.len() as u64);
-                tar.append_data(&mut header, path, file.content.as_slice())?;
-            }
-        }
-        Ok(tar.into_inner()?)
-    }
-
-    /// The archive is read in memory, so nothing that the agent made touches the host before `apply`.
-    async fn download(&self, sandbox: &dyn Sandbox) -> Result<Files> {
-        let script = format!("tar -cf - --hard-dereference --exclude=.git -C {WORKDIR} . 2>/dev/null");
-        let command = Command {
-            keep_bytes: 2 * MAX_BYTES as usize,
-            timeout: Duration::from_secs(600),
-            ..Command::housekeeping(Role::Root, script)
-        };
-        let output = sandbox.exec(command).await?;
-        if !matches!(output.exit_code, Some(0 | 1)) || output.total_bytes > output.bytes.len() as u64 {
-            return Err(Error::new("the agent left its folder unreadable, or larger than 512 MiB")
-                .hint("nothing was changed; try again"));
-        }
-        let mut ignored: IncrementalIgnore = self.walker().build_matchers().pop().expect("one root");
-        let mut files = Files::new();
-        for entry in tar::Archive::new(output.bytes.as_slice()).entries()? {
-            let mut entry = entry?;
-            let Some(path) = entry.path()?.strip_prefix(".").ok().and_then(Path::to_str).map(str::to_owned)
-            else {
-                continue;
-            };
-            let ordinary = Path::new(&path)
-                .components()
-                .all(|part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git")));
-            let is_left_out =
-                self.left_out.iter().any(|left_out| self.root.join(&path).starts_with(left_out));
-            if !ordinary
-                || is_left_out
-                || (!self.files.contains_key(&path) && ignored.matched(&path, false).is_ignore())
-            {
-                continue;
-            }
-            if let Some(target) = entry.link_name_bytes() {
-                files.insert(path, File { content: target.into_owned(), mode: FileMode::Link });
-            } else if entry.header().entry_type().is_file() {
-                let mut file = File { content: Vec::new(), mode: file_mode(entry.header().mode()?) };
-                entry.read_to_end(&mut file.content)?;
-                files.insert(path, file);
-            }
-        }
-        Ok(files)
-    }
-
-    /// Changes nothing unless every file that the solution touches is still as it was.
-    pub fn apply(&self, solution: &Solution) -> Result<()> {
-        let is_deleted = |path: &Path| {
-            solution.changes.iter().any(|(name, file)| file.is_none() && self.root.join(name) == path)
-        };
-        for (name, _) in &solution.changes {
-            let path = self.root.join(name);
-            let mut folders = path.ancestors().skip(1).take_while(|folder| *folder != self.root);
-            let in_the_way =
-                folders.find(|folder| folder.symlink_metadata().is_ok_and(|metadata| !metadata.is_dir()));
-            let unchanged = match in_the_way {
-                Some(other) => is_deleted(other),
-                None => {
-                    !path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
-                        && read_file(&path)?.as_ref() == self.files.get(name)
-                }
-            };
-            if !unchanged {
-                return Err(Error::new(format!(
-                    "{name} changed while the agent worked, so nothing was applied"
-                ))
-                .hint(
-                    "save the patch that was printed, and merge it with `git apply --3way` or `patch -p1`",
-                ));
-            }
-        }
-        solution
-            .changes
-            .iter()
-            .try_for_each(|(name, file)| write_file(&self.root.join(name), file.as_ref()).context(name))
-    }
+        sandboxes = try_join_all((0..racers).map(|_| rig.sandboxes.start(&environment))).await?;
+        solve_in(&Vec::from_iter(sandboxes.iter().map(|sandbox| &**sandbox)), rig, workspace, order).await
+    };
+    let next = if agent == Controller::Strict { "go on from the last committed step" } else { "start again" };
+    let solution = tokio::select! {
+        solution = work => solution,
+        _ = stop => Err(Error::new("interrupted; nothing in the folder was changed").hint(format!("run the same command to {next}"))),
+    };
+    join_all(sandboxes.iter().map(|sandbox| sandbox.stop())).await;
+    solution
 }
 
-fn file_mode(permissions: u32) -> FileMode {
-    if permissions & 0o100 == 0 { FileMode::Blob } else { FileMode::BlobExecutable }
-}
-
-fn read_file(path: &Path) -> Result<Option<File>> {
-    let Ok(metadata) = path.symlink_metadata() else { return Ok(None) };
-    Ok(Some(if metadata.is_symlink() {
-        File { content: path.read_link()?.into_os_string().into_vec(), mode: FileMode::Link }
-    } else {
-        File {
-            content: std::fs::read(path).context(path.display())?,
-            mode: file_mode(metadata.permissions().mode()),
-        }
-    }))
-}
-
-fn write_file(path: &Path, file: Option<&File>) -> Result<()> {
-    let old = path.symlink_metadata().ok();
-    let Some(file) = file else { return Ok(std::fs::remove_file(path)?) };
-    if file.mode == FileMode::Link {
-        if old.is_some() {
-            std::fs::remove_file(path)?;
-        }
-        std::fs::create_dir_all(path.parent().unwrap_or(path))?;
-        return Ok(std::os::unix::fs::symlink(std::ffi::OsStr::from_bytes(&file.content), path)?);
+async fn solve_in(
+    sandboxes: &[&dyn Sandbox],
+    rig: &Rig,
+    workspace: &Workspace,
+    order: Order<'_>,
+) -> Result<Solution> {
+    let Order { prompt, harness, agent, check, racers } = order;
+    try_join_all(sandboxes.iter().map(|sandbox| workspace.copy_to(*sandbox))).await?;
+    let journal = (agent == Controller::Strict).then(|| journal(workspace, order)).transpose()?;
+    let work = Work {
+        name: "solve",
+        instruction: prompt,
+        harness,
+        sandbox: sandboxes[0],
+        limits: rig.limits(None),
+        oracle: check,
+        journal: journal.as_deref(),
+    };
+    let Raced { winner, passed, outcome, steps } = race(rig, agent, work, sandboxes, false).await?;
+    if let Some(fault) = outcome.rig_fault {
+        return Err(fault.error.hint("run `evolve doctor`; nothing in the folder was changed"));
     }
-    write_atomic(path, &file.content)?;
-    // Who may read and write a file stays as it was.
-    let access =
-        old.filter(std::fs::Metadata::is_file).unwrap_or(path.metadata()?).permissions().mode() & 0o666;
-    let execute = if file.mode == FileMode::BlobExecutable { (access & 0o444) >> 2 } else { 0 };
-    Ok(std::fs::set_permissions(path, PermissionsExt::from_mode(access | execute))?)
+    let (changes, patch) = workspace.changes_in(sandboxes[winner]).await?;
+    if let Some(folder) = journal {
+        std::fs::remove_dir_all(&folder).context(folder.display())?;
+    }
+    let last_words = steps[winner].iter().rev().find_map(Step::reply).map(|reply| reply.message.text.trim());
+    Ok(Solution {
+        ending: outcome.ending,
+        answer: strict::conclusion(&steps[winner])
+            .map(|(_, answer)| answer)
+            .or(last_words)
+            .unwrap_or_default()
+            .to_owned(),
+        passed: (check.is_some() || agent == Controller::Strict).then_some(passed),
+        winner: (racers > 1).then_some(winner + 1),
+        cost: Cost::of(&steps.concat()),
+        patch,
+        changes,
+    })
+}
+
+/// A folder that stands for this very job on these very files.
+fn journal(workspace: &Workspace, order: Order) -> Result<PathBuf> {
+    let mut job = Hasher::default();
+    job.add(order.prompt)
+        .add(order.harness.digest())
+        .add(order.check.unwrap_or_default())
+        .add(order.racers.to_le_bytes());
+    workspace.add_to(&mut job);
+    let given = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let state = given.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+    let state = state.ok_or_else(|| {
+        Error::new("there is no home folder to keep the job's log in").hint("set XDG_STATE_HOME")
+    })?;
+    Ok(state.join("evolve/solve").join(&job.finish()[..24]))
+}
+
+async fn chat(rig: &Rig, prompt: &str) -> Result<Solution> {
+    let messages = vec![Message::User { text: prompt.to_owned() }];
+    let request = Request { messages, max_tokens: rig.limits(None).reply_tokens, ..Request::default() };
+    let reply = rig.student().await?.complete(&request).await;
+    let reply = reply.map_err(|error| Error::new(error.to_string()).hint("run `evolve doctor`"))?;
+    Ok(Solution {
+        ending: Ending::Finished,
+        answer: reply.message.text.trim().to_owned(),
+        passed: None,
+        winner: None,
+        cost: Cost::of(&[Step::Reply(reply)]),
+        patch: Vec::new(),
+        changes: Changes::new(),
+    })
 }

@@ -10,6 +10,7 @@ mod rank;
 mod reason;
 mod sequential;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use forecast::{Forecast, forecast};
@@ -22,7 +23,7 @@ use crate::stats;
 /// The sign flips that the sequential rule goes through grow as alpha shrinks.
 const LEAST_ALPHA: f64 = 0.001;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Rule {
     Fixed,
@@ -30,7 +31,7 @@ pub enum Rule {
     Sequential,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GateConfig {
     pub rule: Rule,

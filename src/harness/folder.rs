@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use walkdir::WalkDir;
 
-use super::{Fault, FaultKind};
+use super::{Fault, FaultKind, strict};
 use crate::digest::Hasher;
 use crate::error::{Context, Error, Result};
 use crate::files::{clean_text, write_atomic};
@@ -98,7 +98,11 @@ impl Harness {
         if blocks == self.blocks() {
             return self.digest.clone();
         }
-        digest(self.files.iter().filter(|(path, _)| is_skill(path) || blocks.contains(path)))
+        digest(
+            self.files
+                .iter()
+                .filter(|(path, _)| is_skill(path) || *path == strict::FILE || blocks.contains(path)),
+        )
     }
 
     /// The paths of the surface, in load order.
@@ -139,7 +143,7 @@ impl Harness {
         let plain = |name: &str| {
             name.len() <= 100 && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         };
-        if !PROMPTS.contains(&path) && !extension_name(path).is_some_and(plain) {
+        if !PROMPTS.contains(&path) && path != strict::FILE && !extension_name(path).is_some_and(plain) {
             let detail = "the path is outside the surface; write SYSTEM.md, AGENTS.md or extensions/NAME.ts, \
                           with only letters, digits, `-` and `_` in NAME";
             return Err(Fault::new(FaultKind::OutsideSurface, path, detail));
@@ -177,7 +181,7 @@ fn digest<'a>(files: impl Iterator<Item = (&'a String, &'a Vec<u8>)>) -> String 
 }
 
 fn belongs(path: &str) -> bool {
-    PROMPTS.contains(&path) || extension_name(path).is_some() || is_skill(path)
+    PROMPTS.contains(&path) || path == strict::FILE || extension_name(path).is_some() || is_skill(path)
 }
 
 /// Leaving out hidden files also leaves out `..`.

@@ -8,6 +8,7 @@ mod inspect;
 mod phase;
 mod power;
 mod preflight;
+pub mod strict;
 
 pub(crate) use compile::transpile;
 pub use fault::{Fault, FaultKind};

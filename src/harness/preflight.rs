@@ -14,6 +14,7 @@ const FLOOD_LINES: u32 = 500;
 
 /// Fails if a block does not load, throws, hangs, exhausts memory or oversteps its phase.
 pub async fn preflight(harness: &Harness) -> Result<(), Fault> {
+    super::strict::Settings::of(harness)?;
     // The short budget is overrun and the long one is not, so both sides of any threshold are reached.
     for (turns, native_tools) in [(6, false), (200, true)] {
         let mut rehearsal =

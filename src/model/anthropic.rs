@@ -70,6 +70,12 @@ impl Dialect for Anthropic {
         body
     }
 
+    fn overrule(&self, request: &Request, body: &mut Value) {
+        if let Some(fields) = body.as_object_mut().filter(|_| request.terse) {
+            fields.remove("thinking");
+        }
+    }
+
     fn absorb(&self, event: &Value, draft: &mut Draft) -> Result<(), Failure> {
         match event["type"].as_str().unwrap_or_default() {
             "message_start" => absorb_usage(&event["message"]["usage"], draft),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -13,11 +14,13 @@ const RESERVED_FIELDS: [&str; 8] =
     ["model", "messages", "system", "tools", "stream", "max_tokens", "max_completion_tokens", "n"];
 const LONGEST_WAIT_SECONDS: f64 = 7.0 * 24.0 * 3600.0;
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelConfig {
     pub api: Api,
     pub base_url: Option<String>,
+    /// Several servers with the same model and settings, in place of `base_url`.
+    pub base_urls: Vec<String>,
     pub model: Option<String>,
     /// The name of the variable that holds the key.
     pub api_key_env: Option<String>,
@@ -35,7 +38,7 @@ pub struct ModelConfig {
     pub patience_seconds: Option<f64>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Api {
     #[default]
@@ -44,7 +47,7 @@ pub enum Api {
     Anthropic,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ToolFormat {
     /// Native where the model's template renders tools, text otherwise.
@@ -94,7 +97,13 @@ impl ModelConfig {
         if self.api == Api::Embedded && self.tool_format == ToolFormat::Native {
             return Err(Error::new("the embedded model has no native tool format").hint("remove tool_format"));
         }
+        if self.base_url.is_some() && !self.base_urls.is_empty() {
+            return Err(
+                Error::new("base_url and base_urls are both set").hint("list every server in base_urls")
+            );
+        }
         let server_keys = [
+            ("base_urls", !self.base_urls.is_empty()),
             ("base_url", self.base_url.is_some()),
             ("api_key_env", self.api_key_env.is_some()),
             ("extra_body", !self.extra_body.is_empty()),

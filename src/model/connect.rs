@@ -4,17 +4,16 @@ use std::sync::Arc;
 
 use super::anthropic::Anthropic;
 use super::openai::Openai;
-use super::remote::Remote;
 use super::text_tools::TextTools;
-use super::{Api, Model, ModelConfig, OnProgress, ToolFormat};
+use super::{Api, Model, ModelConfig, OnProgress, ToolFormat, remote};
 use crate::error::Result;
 
 /// Reads the model's profile from its server, without asking for a completion.
 pub async fn connect(config: &ModelConfig, on_progress: OnProgress) -> Result<Arc<dyn Model>> {
     config.check()?;
     let model: Arc<dyn Model> = match config.api {
-        Api::Openai => Arc::new(Remote::<Openai>::connect(config, on_progress).await?),
-        Api::Anthropic => Arc::new(Remote::<Anthropic>::connect(config, on_progress).await?),
+        Api::Openai => remote::connect::<Openai>(config, on_progress).await?,
+        Api::Anthropic => remote::connect::<Anthropic>(config, on_progress).await?,
         #[cfg(feature = "embedded")]
         Api::Embedded => {
             let sampling = config.sampling();

@@ -64,6 +64,10 @@ pub struct Request {
     pub max_tokens: u32,
     /// Working time allowed for this reply. Queuing and retries do not count against it.
     pub time_left: Option<Duration>,
+    /// The answer is one JSON value or fenced block, given without thinking.
+    pub terse: bool,
+    /// In place of any seed that the server or the user has set.
+    pub seed: Option<u32>,
 }
 
 impl Request {

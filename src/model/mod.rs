@@ -28,6 +28,11 @@ use crate::error::Error;
 pub trait Model: Send + Sync {
     fn profile(&self) -> &Profile;
 
+    /// Where several servers hold the model, a place on one of them for a trial. Each `team` is spread evenly.
+    fn seat(&self, _team: &str) -> Option<Arc<dyn Model>> {
+        None
+    }
+
     /// Dropping the future abandons the request.
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError>;
 
@@ -47,6 +52,8 @@ pub struct Profile {
     pub context_window: Option<u32>,
     /// Whether the model's own template renders tools and past calls.
     pub native_tools: bool,
+    /// How many requests it works on at once, if known.
+    pub slots: Option<u32>,
     /// Everything about the model and its server that can change a result. Never a key or an address.
     pub settings: BTreeMap<String, String>,
 }
@@ -76,8 +83,18 @@ impl std::fmt::Display for ModelError {
 /// What a model reports while a caller waits for it.
 #[derive(Debug, Clone)]
 pub enum Progress {
-    Download { file: String, done: u64, total: u64 },
-    Waiting { reason: String },
+    Download {
+        file: String,
+        done: u64,
+        total: u64,
+    },
+    Waiting {
+        reason: String,
+    },
+    /// One of several servers is not there.
+    PassedOver {
+        reason: String,
+    },
 }
 
 pub type OnProgress = Arc<dyn Fn(Progress) + Send + Sync>;

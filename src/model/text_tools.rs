@@ -1,6 +1,6 @@
 //! Tools for a student whose template has none: calls are fenced blocks, and results come back as user turns.
 
-mod block;
+pub(crate) mod block;
 mod call;
 mod prompt;
 #[cfg(test)]
@@ -11,6 +11,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
+pub(crate) use self::prompt::describe;
 use super::{
     Assistant, Finish, Message, Model, ModelError, Profile, Reply, Request, ToolCall, ToolSpec, repair,
 };
@@ -39,7 +40,14 @@ impl Model for TextTools {
         &self.profile
     }
 
+    fn seat(&self, team: &str) -> Option<Arc<dyn Model>> {
+        Some(Arc::new(Self::new(self.inner.seat(team)?)))
+    }
+
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
+        if request.terse {
+            return self.inner.complete_until(request, Arc::new(has_whole_answer)).await;
+        }
         if request.tools.is_empty() {
             return self.inner.complete(request).await;
         }
@@ -47,6 +55,14 @@ impl Model for TextTools {
         let call_is_whole = move |text: &str| call::first(text, &tools).is_some_and(|call| call.is_whole);
         let reply = self.inner.complete_until(&as_text(request), Arc::new(call_is_whole)).await?;
         Ok(with_call(reply, &request.tools))
+    }
+}
+
+fn has_whole_answer(text: &str) -> bool {
+    let start = text.find(['{', '[']);
+    match block::all(text).next().filter(|block| start.is_none_or(|at| block.span.start < at)) {
+        Some(block) => block.is_whole,
+        None => start.is_some_and(|at| repair::json::read(&text[at..]).is_ok()),
     }
 }
 

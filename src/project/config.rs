@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::{Context, Error, Result};
@@ -15,7 +16,7 @@ use crate::trial::{Events, Rig, RunConfig};
 
 const MAX_BYTES: u64 = 1 << 20;
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub tasks: PathBuf,
@@ -58,6 +59,10 @@ impl Config {
         config.split.validate()?;
         config.gate.validate()?;
         Ok(config)
+    }
+
+    pub fn schema() -> String {
+        format!("{:#}\n", schemars::schema_for!(Self).as_value())
     }
 
     pub fn rig(&self, events: Events) -> Rig {

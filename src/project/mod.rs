@@ -1,6 +1,7 @@
 //! A project: its settings, where its files are, and which tasks may be shown.
 
 mod backup;
+mod calibration;
 mod config;
 mod lock;
 mod sealing;
@@ -9,6 +10,7 @@ mod starter;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+pub use calibration::Calibration;
 pub use config::Config;
 pub use lock::Lock;
 pub use starter::init;
@@ -34,11 +36,10 @@ impl Project {
         let Some(root) = folder.ancestors().find(|root| root.join(CONFIG_FILE).exists()) else {
             return Ok(None);
         };
-        Ok(Some(Self {
-            root: root.to_owned(),
-            config: Config::load(&root.join(CONFIG_FILE))?,
-            tasks: OnceLock::new(),
-        }))
+        let mut config = Config::load(&root.join(CONFIG_FILE))?;
+        let calibrations = calibration::Calibrations::read(root)?.students;
+        config.run.calibrated = calibrations.into_iter().map(|it| (it.student, it.fit.split_above)).collect();
+        Ok(Some(Self { root: root.to_owned(), config, tasks: OnceLock::new() }))
     }
 
     pub fn find(folder: &Path) -> Result<Self> {

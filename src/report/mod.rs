@@ -7,7 +7,7 @@ mod passage;
 mod patch;
 
 pub use bias::Bias;
-pub use compare::{BlockEffect, Compared, Comparing, Design, Pool, Side, Tokens, compare};
+pub use compare::{BlockEffect, Compared, Comparing, Design, Entrant, Pool, Side, Tokens, compare};
 pub use page::{Written, write_report};
 pub use passage::Passage;
 pub use patch::{Patch, patches};

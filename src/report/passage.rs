@@ -62,6 +62,9 @@ impl Passage {
             Step::Acted { block, event, action, .. } => {
                 only(Voice::Harness, &format!("{block} acts on {event}: {}", label(action)), "")
             }
+            Step::Plan(entry) => {
+                entry.told().map_or(Vec::new(), |(title, body)| only(Voice::Rig, &title, &body))
+            }
             Step::End { ending } => only(Voice::Rig, &format!("ending: {}", label(ending)), ""),
         }
     }

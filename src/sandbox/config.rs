@@ -1,14 +1,17 @@
 //! The `[sandbox]` table.
 
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Variables;
 use crate::error::{Error, Result};
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxConfig {
     pub kind: Kind,
@@ -16,11 +19,41 @@ pub struct SandboxConfig {
     pub allow_network: bool,
     /// The host variables that a task may ask for with `${NAME}`.
     pub pass_env: Vec<String>,
-    /// The image for work that names none, such as `solve`, when it runs in Docker.
+    /// The image for work that names none, such as `solve`, when it runs in a container.
     pub image: Option<String>,
+    pub kubernetes: KubernetesConfig,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct KubernetesConfig {
+    /// By default, the kubeconfig's current context.
+    pub context: Option<String>,
+    /// By default, the context's own.
+    pub namespace: Option<String>,
+    /// The repository that built images are pushed to, such as registry.example.com/team/tasks.
+    pub registry: Option<String>,
+    /// The Secret with which the cluster pulls images.
+    pub pull_secret: Option<String>,
+    pub node_selector: BTreeMap<String, String>,
+    /// When a Pod stops by itself, should evolve never remove it.
+    pub deadline_seconds: NonZeroU32,
+}
+
+impl Default for KubernetesConfig {
+    fn default() -> Self {
+        Self {
+            context: None,
+            namespace: None,
+            registry: None,
+            pull_secret: None,
+            node_selector: BTreeMap::new(),
+            deadline_seconds: NonZeroU32::new(12 * 3600).expect("it is not zero"),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// Local where a task can run there, else Docker.
@@ -28,6 +61,7 @@ pub enum Kind {
     Auto,
     Local,
     Docker,
+    Kubernetes,
 }
 
 static HOST_VARIABLE: LazyLock<Regex> =

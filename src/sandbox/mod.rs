@@ -5,18 +5,22 @@ mod confined;
 mod docker;
 mod engine;
 mod environment;
+#[cfg(feature = "kubernetes")]
+mod kubernetes;
 mod local;
+mod owner;
 mod running;
 mod sandboxes;
 mod shell;
 mod transfer;
+mod users;
 
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
 
-pub use config::{Kind, SandboxConfig};
+pub use config::{Kind, KubernetesConfig, SandboxConfig};
 pub use confined::confined;
 pub use environment::{Environment, Healthcheck, Variables};
 pub use sandboxes::Sandboxes;

@@ -16,12 +16,20 @@ pub struct Sandboxes {
     pub(super) config: Arc<SandboxConfig>,
     local: Arc<Local>,
     docker: Arc<Docker>,
+    /// `None` in a build without it.
+    kubernetes: Option<Arc<dyn Engine>>,
 }
 
 impl Sandboxes {
     pub fn new(config: &SandboxConfig) -> Self {
         let docker = Arc::new(Docker::new(config.image()));
-        Self { config: Arc::new(config.clone()), local: Arc::default(), docker }
+        let config = Arc::new(config.clone());
+        #[cfg(feature = "kubernetes")]
+        let kubernetes =
+            Some(Arc::new(super::kubernetes::Kubernetes::new(config.clone(), docker.clone())) as _);
+        #[cfg(not(feature = "kubernetes"))]
+        let kubernetes = None;
+        Self { config, local: Arc::default(), docker, kubernetes }
     }
 
     /// Finds what would refuse an environment, short of building or pulling its images. Names its engines.
@@ -76,6 +84,12 @@ impl Sandboxes {
     async fn engine(&self, environment: &Environment) -> Result<&dyn Engine> {
         if self.config.kind == Kind::Docker {
             return Ok(&*self.docker);
+        } else if self.config.kind == Kind::Kubernetes {
+            let missing = || {
+                Error::new("this build of evolve has no Kubernetes")
+                    .hint("reinstall with the default features")
+            };
+            return self.kubernetes.as_deref().ok_or_else(missing);
         }
         let Some(obstacle) = local::obstacle(environment)? else { return Ok(&*self.local) };
         let need = format!("the task needs Docker, as {obstacle}");

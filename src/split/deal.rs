@@ -1,12 +1,13 @@
 //! Dealing the targets into Dev, Val and Test, balanced on difficulty and failure mode.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Splits;
 use crate::digest::Hasher;
 use crate::error::{Error, Result};
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SplitConfig {
     pub seed: u64,

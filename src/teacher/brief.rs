@@ -9,8 +9,9 @@ use super::{Evidence, Proposal};
 use crate::agent::Limits;
 use crate::error::{Context, Error, Result};
 use crate::files::read_text;
-use crate::harness::{self, Harness, Phase};
+use crate::harness::{self, Harness, Phase, strict};
 use crate::model::Profile;
+use crate::trial::Controller;
 
 const EARLIER_SHOWN: usize = 40;
 
@@ -51,6 +52,7 @@ pub struct Brief<'a> {
     pub harness: &'a Harness,
     pub earlier: &'a [Earlier],
     pub student: &'a Profile,
+    pub agent: Controller,
     pub limits: Limits,
 }
 
@@ -93,7 +95,7 @@ impl Prompts {
         self.brief.fill(&[
             ("student", describe_student(brief.student, brief.limits)),
             ("evidence", brief.evidence.to_string()),
-            ("harness", describe_harness(brief.harness)),
+            ("harness", describe_harness(brief.harness) + &describe_agent(brief)),
             ("api", harness::API.to_owned()),
             ("earlier", describe_earlier(brief.earlier)),
             ("reply_format", format!("{REPLY_FORMAT}\n\n{path} Naming an existing file replaces it.")),
@@ -181,6 +183,22 @@ fn describe_harness(harness: &Harness) -> String {
     };
     let files: Vec<String> = harness.blocks().into_iter().map(file).collect();
     if files.is_empty() { "It has no files yet.".to_owned() } else { files.join("\n\n") }
+}
+
+fn describe_agent(brief: &Brief) -> String {
+    if brief.agent != Controller::Strict {
+        return String::new();
+    }
+    let own =
+        brief.harness.text(strict::FILE).map(|own| format!("\n\n<file path=\"strict.toml\">\n{own}</file>"));
+    format!(
+        "{}\n\nThe agent is strict: code walks a plan tree, and asks the student for one step at a time, as JSON, in a \
+         fresh context. Extensions see each tool call, and a message that they send is added to the next question. \
+         `agent_end` and `agent_before_settle` never fire. In phase A you may also write `strict.toml`, with only the \
+         keys that you change from these defaults:\n\n```toml\n{}```",
+        own.unwrap_or_default(),
+        strict::DEFAULTS
+    )
 }
 
 fn describe_earlier(earlier: &[Earlier]) -> String {

@@ -1,5 +1,6 @@
 //! The `[teacher]` table.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -7,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::format::label;
 use crate::model::{Api, ModelConfig};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum TeacherApi {
     #[default]
@@ -17,7 +18,7 @@ pub enum TeacherApi {
     Command,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TeacherConfig {
     pub api: TeacherApi,
@@ -35,7 +36,7 @@ pub struct TeacherConfig {
     pub corrections: u32,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a shell command, or a list of a program and its arguments")]
 pub enum CommandLine {
     Shell(String),

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::sanitize::Sanitizer;
+use crate::agent::strict::Entry;
 use crate::agent::{Action, Step};
 use crate::format::label;
 use crate::model::{Finish, Reply};
@@ -18,6 +19,7 @@ pub(super) fn excerpt(steps: &[Step]) -> String {
     // Tool and argument names come from the student too, so only those that were on offer are kept.
     let mut offered = String::new();
     let mut lines = Vec::new();
+    let is_strict = steps.iter().any(|step| matches!(step, Step::Plan(_)));
     for (index, step) in steps.iter().enumerate() {
         match step {
             Step::Start { tools, .. } => {
@@ -26,7 +28,7 @@ pub(super) fn excerpt(steps: &[Step]) -> String {
                     offered.extend(arguments.chain([&tool.name]).map(|name| format!("{name} ")));
                 }
             }
-            Step::Reply(reply) => lines.extend(prose(reply)),
+            Step::Reply(reply) if !is_strict => lines.extend(prose(reply)),
             Step::Tool { name, arguments, output, blocked_by, .. } => {
                 let result = match (blocked_by, errors.get(&index)) {
                     (Some(block), _) => format!("blocked by {block}"),
@@ -39,6 +41,13 @@ pub(super) fn excerpt(steps: &[Step]) -> String {
             }
             Step::Acted { action: Action::Exec, .. } => {}
             Step::Acted { block, action, .. } => lines.push(format!("({block} acts: {})", label(action))),
+            Step::Plan(Entry::Planned { steps, .. }) => lines.push(format!("(plans {} steps)", steps.len())),
+            Step::Plan(Entry::Refused { refusal, .. }) => {
+                lines.push(format!("(refused: {})", label(refusal)))
+            }
+            Step::Plan(Entry::Verified { node: Some(_), failure, .. }) => {
+                lines.push(format!("(its check {})", if failure.is_none() { "passes" } else { "fails" }))
+            }
             Step::End { ending } => lines.push(format!("(ending: {})", label(ending))),
             _ => {}
         }

@@ -3,14 +3,18 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
+use futures_util::future::{join_all, try_join_all};
+
+use super::race::{Raced, race};
 use super::replay::{Player, Source};
 use super::turn::Turn;
 use super::verify::{self, Outcome, Steps, Verification};
 use super::{Controller, Cost, Key, Ledger, Rig, Spec, Status, Symptoms, Trace, Trial, Work};
-use crate::agent::{Ending, Step};
+use crate::agent::{self, Ending, Limits, Step};
 use crate::digest;
 use crate::error::{Error, Result};
 use crate::format::now;
+use crate::harness::Harness;
 use crate::model::Model;
 use crate::sandbox::{Sandbox, SandboxError};
 use crate::task::Task;
@@ -33,7 +37,10 @@ impl Attempt<'_> {
             trace = source.tie(&mut trial, &spec.harness);
             return Ok((trial, trace));
         }
-        let player = Player::new(rig.model(spec.agent).await?, turn, source.map(|source| &source.trace));
+        let student = rig.model(spec.agent).await?;
+        let seat = student.seat(spec.harness.digest());
+        let player =
+            Player::new(seat.as_deref().unwrap_or(student), turn, source.map(|source| &source.trace));
         // A replay takes its turn only when it goes live.
         let first_turn = async { if source.is_none() { turn.take().await } else { Ok(()) } };
         let (taken, (sandbox, start_ms)) =
@@ -43,6 +50,9 @@ impl Attempt<'_> {
             Ok(sandbox) => {
                 let work = async {
                     taken?;
+                    if spec.racers > 1 {
+                        return self.race(&*sandbox, &mut trial, &mut trace).await;
+                    }
                     let mut steps = Steps::new(&*sandbox, &spec.task);
                     while let Some(step) = steps.begin().await {
                         act(self, &step, (&*sandbox, &player), &mut trial, &mut trace).await?;
@@ -76,6 +86,39 @@ impl Attempt<'_> {
             source.finish((rig, ledger), spec, player.played().await, (&mut trial, &mut trace)).await?;
         }
         Ok((trial, trace))
+    }
+
+    /// The racers share the budget, and only the winner's sandbox meets the verifier. Its steps come first.
+    async fn race(&self, first: &dyn Sandbox, trial: &mut Trial, trace: &mut Trace) -> Result<()> {
+        let Self { rig, spec: Spec { task, harness, agent, racers, .. }, .. } = *self;
+        let others = match try_join_all((1..*racers).map(|_| first.start_another(&task.environment))).await {
+            Ok(others) => others,
+            Err(error) => {
+                invalidate(trial, &error.into());
+                return Ok(());
+            }
+        };
+        let sandboxes = Vec::from_iter(others.iter().map(|other| &**other).chain([first]));
+        let mut runs = Vec::from_iter(sandboxes.iter().map(|sandbox| Steps::new(*sandbox, task)));
+        let begun = join_all(runs.iter_mut().map(Steps::begin)).await;
+        let mut judged = begun.iter().position(Option::is_none).unwrap_or(0);
+        if let Some(step) = &begun[judged] {
+            let limits = rig.limits(step.agent_timeout).shared_by(*racers);
+            let Raced { winner, outcome, mut steps, .. } =
+                race(rig, *agent, work(step, harness, first, limits), &sandboxes, true).await?;
+            record(outcome, (steps.remove(winner), limits), trial, trace)?;
+            trace.steps.extend(steps.concat());
+            (judged, trial.cost) = (winner, Cost::of(&trace.steps));
+        }
+        if trial.status != Status::Invalid && trial.ending != Ending::KilledSandbox {
+            let mut run = runs.swap_remove(judged);
+            if begun[judged].is_some() {
+                trial.cost.verify_ms = timed(run.verify()).await.1;
+            }
+            judge(rig, run.finish(), trial, trace);
+        }
+        join_all(others.iter().map(|other| other.stop())).await;
+        Ok(())
     }
 }
 
@@ -122,13 +165,29 @@ async fn act(
         return Ok(());
     }
     let limits = rig.limits(task.agent_timeout);
-    let (outcome, steps) = rig
-        .act_with(
-            *agent,
-            model,
-            Work { name: &task.id, instruction: &task.instruction, harness, sandbox, limits },
-        )
-        .await?;
+    let mut steps = Vec::new();
+    let outcome = rig.act(*agent, model, work(task, harness, sandbox, limits), &mut steps).await?;
+    record(outcome, (steps, limits), trial, trace)
+}
+
+fn work<'a>(task: &'a Task, harness: &'a Harness, sandbox: &'a dyn Sandbox, limits: Limits) -> Work<'a> {
+    Work {
+        name: &task.id,
+        instruction: &task.instruction,
+        harness,
+        sandbox,
+        limits,
+        oracle: None,
+        journal: None,
+    }
+}
+
+fn record(
+    outcome: agent::Outcome,
+    (steps, limits): (Vec<Step>, Limits),
+    trial: &mut Trial,
+    trace: &mut Trace,
+) -> Result<()> {
     trial.ending = outcome.ending;
     trial.block_fault = trial.block_fault.take().or(outcome.block_fault);
     match outcome.rig_fault {

@@ -1,5 +1,8 @@
 //! The `[run]` table.
 
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Controller;
@@ -16,7 +19,7 @@ const EMBEDDED_LIMITS: Limits =
 const SERVED_LIMITS: Limits =
     Limits { turns: 200, tokens: 200_000, reply_tokens: 8192, seconds: 3600.0, tool_seconds: 600.0 };
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RunConfig {
     pub agent: Controller,
@@ -29,6 +32,11 @@ pub struct RunConfig {
     pub reply_tokens: Option<u32>,
     pub seconds: Option<f64>,
     pub tool_seconds: Option<f64>,
+    /// Strict mode splits a step with more inputs than this, whatever was calibrated.
+    pub split_above: Option<u32>,
+    /// What `evolve calibrate` found, by student.
+    #[serde(skip)]
+    pub calibrated: BTreeMap<String, u32>,
 }
 
 impl Default for RunConfig {
@@ -42,6 +50,8 @@ impl Default for RunConfig {
             reply_tokens: None,
             seconds: None,
             tool_seconds: None,
+            split_above: None,
+            calibrated: BTreeMap::new(),
         }
     }
 }
@@ -54,6 +64,7 @@ impl RunConfig {
             ("concurrency", (1..=MOST_CONCURRENCY).contains(&self.concurrency), "a number from 1 to 1024"),
             ("pass_mark", self.pass_mark.is_finite(), "a finite number"),
             ("turns", self.turns != Some(0), "at least 1"),
+            ("split_above", self.split_above != Some(0), "at least 1"),
             ("tokens", self.tokens != Some(0), "at least 1"),
             ("reply_tokens", self.reply_tokens != Some(0), "at least 1"),
             ("seconds", seconds(self.seconds), "a time above 0 and within 30 days"),

@@ -8,6 +8,7 @@ mod error_class;
 mod event;
 mod lane;
 pub mod ledger;
+pub mod race;
 mod record;
 pub mod replay;
 mod rig;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{FailureMode, Lane, Replay, Symptoms};
@@ -30,7 +31,9 @@ pub enum Purpose {
     Compare(Lane),
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Controller {
     /// The student, in evolve's own agent loop
@@ -38,6 +41,8 @@ pub enum Controller {
     Native,
     /// The student, in the Pi coding agent, run inside the sandbox
     Pi,
+    /// The student, one step at a time in a plan tree
+    Strict,
     /// The task's reference solution
     Oracle,
     /// No action; a harness still loads and may act

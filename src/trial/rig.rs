@@ -1,6 +1,7 @@
 //! The student and the sandboxes, as configured, and the conditions that they amount to.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use async_trait::async_trait;
@@ -8,10 +9,11 @@ use tokio::sync::OnceCell;
 
 use super::{Conditions, Controller, Event, Events, RunConfig};
 use crate::agent::pi::{self, Kit};
-use crate::agent::{self, Job, Limits, Step};
+use crate::agent::{self, Job, Limits, Step, strict};
+use crate::digest;
 use crate::error::{Context, Error, Result};
 use crate::format::label;
-use crate::harness::Harness;
+use crate::harness::{self, Harness};
 use crate::model::{self, Model, ModelConfig, ModelError, Profile, Reply, Request};
 use crate::sandbox::{Sandbox, SandboxConfig, Sandboxes};
 use crate::task::Task;
@@ -91,6 +93,10 @@ impl Rig {
                 .map_or(format!("the task's, or {}", limits.seconds), |seconds| seconds.to_string()),
         );
         let profile = self.student().await?.profile();
+        if agent == Controller::Strict {
+            conditions.set("run.strict", digest::short(&digest::of(harness::strict::DEFAULTS)));
+            self.split_above(profile).inspect(|most| conditions.set("run.split_above", most));
+        }
         for (name, value) in &profile.settings {
             conditions.set(format!("student.{name}"), value);
         }
@@ -101,9 +107,8 @@ impl Rig {
         Ok(conditions)
     }
 
-    /// Runs an agent on one job. A harness that cannot prove that it loaded is a fault of the rig.
-    pub async fn act(&self, agent: Controller, work: Work<'_>) -> Result<(agent::Outcome, Vec<Step>)> {
-        self.act_with(agent, self.model(agent).await?, work).await
+    fn split_above(&self, student: &Profile) -> Option<u32> {
+        self.run.split_above.or(self.run.calibrated.get(&student.name).copied())
     }
 
     pub(super) async fn model(&self, agent: Controller) -> Result<&dyn Model> {
@@ -111,14 +116,15 @@ impl Rig {
         Ok(if agent.uses_student() { self.student().await?.as_ref() } else { &*SILENT })
     }
 
-    pub(super) async fn act_with(
+    /// Runs an agent on one job. A harness that cannot prove that it loaded is a fault of the rig.
+    pub(super) async fn act(
         &self,
         agent: Controller,
         model: &dyn Model,
         work: Work<'_>,
-    ) -> Result<(agent::Outcome, Vec<Step>)> {
-        let Work { name, instruction, harness, sandbox, limits } = work;
-        let mut steps = Vec::new();
+        steps: &mut Vec<Step>,
+    ) -> Result<agent::Outcome> {
+        let Work { name, instruction, harness, sandbox, limits, oracle, journal } = work;
         let mut record = |step| {
             (self.events)(Event::Step { task: name, step: &step });
             steps.push(step);
@@ -126,6 +132,11 @@ impl Rig {
         let job = Job { instruction, harness, model, sandbox, limits };
         let mut outcome = match agent {
             Controller::Pi => pi::run(&Kit::find()?, job, &mut record).await,
+            Controller::Strict => {
+                let options =
+                    strict::Options { oracle, journal, split_above: self.split_above(model.profile()) };
+                strict::run(job, options, &mut record).await
+            }
             _ => agent::run(job, &mut record).await,
         };
         let proof = Step::Loaded { harness: harness.digest().to_owned(), blocks: harness.blocks() };
@@ -133,17 +144,22 @@ impl Rig {
             let error = Error::new("the harness did not load in full").hint("run `evolve doctor`");
             outcome.rig_fault = Some(agent::RigFault { error, fatal: false });
         }
-        Ok((outcome, steps))
+        Ok(outcome)
     }
 }
 
 /// A job for an agent.
+#[derive(Clone, Copy)]
 pub struct Work<'a> {
     pub name: &'a str,
     pub instruction: &'a str,
     pub harness: &'a Harness,
     pub sandbox: &'a dyn Sandbox,
     pub limits: Limits,
+    /// A command that succeeds once the job is done. Never a task's hidden verifier.
+    pub oracle: Option<&'a str>,
+    /// Where strict mode logs its work, to resume from.
+    pub journal: Option<&'a Path>,
 }
 
 /// A student that does nothing, so that whatever happens is the harness's doing.

@@ -8,6 +8,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::attempt::Attempt;
 use super::ledger::Standing;
+use super::race::check_racers;
 use super::replay::Source;
 use super::turn::Turn;
 use super::{Allowance, Conditions, Controller, Event, Key, Ledger, Purpose, Replaying, Rig, Trial};
@@ -29,6 +30,8 @@ pub struct Spec {
     pub agent: Controller,
     pub purpose: Purpose,
     pub attempt: u32,
+    /// Runs that share the trial's budget.
+    pub racers: u32,
     /// `None` for a live trial.
     pub replaying: Option<Replaying>,
 }
@@ -60,6 +63,7 @@ impl Runner {
             agent: self.rig.run.agent,
             purpose,
             attempt,
+            racers: 1,
             replaying: None,
         }
     }
@@ -156,7 +160,15 @@ impl Runner {
     }
 
     async fn key(&self, spec: &Spec) -> Result<(Key, Conditions)> {
-        let conditions = self.rig.conditions(&spec.task, spec.agent).await?;
+        let mut conditions = self.rig.conditions(&spec.task, spec.agent).await?;
+        if spec.racers > 1 {
+            check_racers(&self.rig, spec.agent, spec.racers).await?;
+            if spec.task.steps().len() > 1 {
+                return Err(Error::new(format!("{} has several steps, and cannot be raced", spec.task.id))
+                    .hint("leave it out, or do not race"));
+            }
+            conditions.set("run.race", spec.racers);
+        }
         let key = Key {
             task: spec.task.id.clone(),
             task_digest: spec.task.digest()?,

@@ -14,6 +14,7 @@ pub use self::memory::Memory;
 pub use self::tooling::Tooling;
 use super::ErrorClass;
 use super::shell::{self, Effect};
+use crate::agent::strict::{Entry, Refusal};
 use crate::agent::{Ending, Limits, Step};
 use crate::model::Finish;
 
@@ -32,6 +33,9 @@ pub struct Symptoms {
     pub claimed_success: bool,
     pub cut_off_replies: u32,
     pub repaired_calls: u32,
+    /// Replies in which strict mode found no step.
+    #[serde(default)]
+    pub unreadable_replies: u32,
     /// The largest share used of the turn, token and time limits.
     pub budget_used: f64,
     #[serde(flatten)]
@@ -157,7 +161,7 @@ pub fn error_classes(steps: &[Step]) -> BTreeMap<usize, ErrorClass> {
 fn effects(tool: &str, arguments: &Map<String, Value>) -> Vec<Effect> {
     match tool {
         "bash" => shell::effects(arguments.get("command").and_then(Value::as_str).unwrap_or_default()),
-        "edit" | "write" | "edit_lines" | "append" => vec![Effect::Edit],
+        "edit" | "write" | "edit_lines" | "replace_lines" | "append" => vec![Effect::Edit],
         "read" | "grep" | "find" | "ls" => vec![Effect::Check],
         _ => Vec::new(),
     }
@@ -179,6 +183,10 @@ impl Symptoms {
                     tokens += reply.usage.output_tokens;
                     ms += reply.timing.prefill_ms + reply.timing.decode_ms;
                 }
+                Step::Plan(Entry::Refused { refusal: Refusal::Unreadable, .. }) => {
+                    symptoms.unreadable_replies += 1
+                }
+                Step::Plan(Entry::Concluded { verified, .. }) => symptoms.claimed_success = *verified,
                 Step::Tool { name, arguments, is_error, blocked_by, ms: tool_ms, .. } => {
                     symptoms.calls += 1;
                     ms += tool_ms;
@@ -221,7 +229,10 @@ impl Symptoms {
             (ContextOverflow, ending == Ending::ContextOverflow),
             (Loop, self.most_repeats >= 3),
             (Stagnation, matches!(ending, Ending::TurnLimit | Ending::TokenLimit | Ending::TimeLimit)),
-            (MalformedCall, self.errors.contains_key(&ErrorClass::MalformedCall)),
+            (
+                MalformedCall,
+                self.errors.contains_key(&ErrorClass::MalformedCall) || self.unreadable_replies > 0,
+            ),
             (InventedPath, self.errors.contains_key(&ErrorClass::NoSuchFile)),
             (FalseSuccess, finished && (self.claimed_success || self.last_call_failed)),
             (ToolErrors, errors > 0 && errors * 3 >= self.calls),

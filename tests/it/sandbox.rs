@@ -41,8 +41,11 @@ async fn commands_give_their_output_and_exit_code(kind: Kind) {
     let sandbox = start(kind).await;
     let output = sandbox.exec(Command::new("pwd; printf err >/dev/stderr; exit 7")).await.unwrap();
     assert_eq!((output.text().as_str(), output.exit_code), ("/work\nerr", Some(7)));
+    // A shell's background job ignores SIGINT, and so does all that it starts.
+    let interrupted = std::process::Command::new("sh").args(["-c", "kill -INT $$"]).status().unwrap();
+    let on_interrupt = if kind == Kind::Local && interrupted.success() { 0 } else { 130 };
     for (script, code) in
-        [("kill -INT $$", 130), ("kill 0", 143), ("if", 2), ("nonesuch", 127), ("cat", 0), ("", 0)]
+        [("kill -INT $$", on_interrupt), ("kill 0", 143), ("if", 2), ("nonesuch", 127), ("cat", 0), ("", 0)]
     {
         assert_eq!(sandbox.exec(Command::new(script)).await.unwrap().exit_code, Some(code), "{script}");
     }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use evolve::sandbox::{Command, Kind, Role, Sandbox, SandboxConfig, Sandboxes};
+use evolve::sandbox::{Command, Kind, KubernetesConfig, Role, Sandbox, SandboxConfig, Sandboxes};
 use evolve::task::Task;
 use evolve::trial::verify::{Steps, Verification, run_solution};
 
@@ -26,6 +26,14 @@ macro_rules! on_every_engine {
                 }
             })*
         }
+        mod kubernetes {
+            $(#[tokio::test]
+            async fn $test() {
+                if crate::task_folder::has_kubernetes() {
+                    super::$test(evolve::sandbox::Kind::Kubernetes).await;
+                }
+            })*
+        }
     };
 }
 pub(crate) use on_every_engine;
@@ -33,6 +41,15 @@ pub(crate) use on_every_engine;
 /// Tests use only the engine that scripts/with-docker.sh starts, never one of the user's.
 pub fn has_docker() -> bool {
     has_part(std::env::var_os("EVOLVE_TEST_IMAGE").is_some(), "scripts/with-docker.sh")
+}
+
+/// Tests use only the cluster that scripts/with-kubernetes.sh starts.
+pub fn has_kubernetes() -> bool {
+    has_part(registry().is_some(), "scripts/with-kubernetes.sh")
+}
+
+pub fn registry() -> Option<String> {
+    std::env::var("EVOLVE_TEST_REGISTRY").ok()
 }
 
 /// Says that a test is skipped for want of a real part, or fails it in CI.
@@ -47,7 +64,8 @@ pub fn has_part(present: bool, script: &str) -> bool {
 }
 
 pub fn sandboxes(kind: Kind) -> Sandboxes {
-    Sandboxes::new(&SandboxConfig { kind, ..SandboxConfig::default() })
+    let kubernetes = KubernetesConfig { registry: registry(), ..KubernetesConfig::default() };
+    Sandboxes::new(&SandboxConfig { kind, kubernetes, ..SandboxConfig::default() })
 }
 
 pub async fn say(sandbox: &dyn Sandbox, role: Role, script: &str) -> String {

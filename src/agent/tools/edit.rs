@@ -1,8 +1,8 @@
-//! The `edit` tool.
+//! The `edit` and `replace_lines` tools.
 
 use serde_json::{Map, Value, json};
 
-use super::file::NEED_FILE;
+use super::file::{NEED_FILE, as_lines};
 use super::{Arguments, Failure, Tools, own};
 use crate::sandbox::Command;
 
@@ -11,14 +11,7 @@ const MAX_FILE_BYTES: usize = 8 << 20;
 impl Tools<'_> {
     pub(super) async fn edit(&self, arguments: Arguments<'_>) -> Result<String, Failure> {
         let path = arguments.path();
-        let keep_bytes = MAX_FILE_BYTES + 1;
-        let script = format!(r#"{}{NEED_FILE}head -c {keep_bytes} "$path""#, arguments.set_path());
-        let bytes = self.script(Command { keep_bytes, ..own(script) }).await?;
-        if bytes.len() > MAX_FILE_BYTES {
-            return Err(format!("{path} is over {} MiB. Change it with bash.", MAX_FILE_BYTES >> 20).into());
-        }
-        let original =
-            String::from_utf8(bytes).map_err(|_| format!("{path} is not UTF-8. Change it with bash."))?;
+        let original = self.load(arguments).await?;
         let edits = arguments.0.get("edits").and_then(Value::as_array).into_iter().flatten();
         let edits: Vec<_> = edits
             .filter_map(Value::as_object)
@@ -26,8 +19,32 @@ impl Tools<'_> {
             .collect();
         let edited =
             apply(&original, &edits).map_err(|problem| format!("{path} was not changed: {problem}."))?;
-        self.store(arguments, &edited).await?;
+        self.store(arguments, ">", &edited).await?;
         Ok(format!("Edited {path}."))
+    }
+
+    pub(super) async fn replace_lines(&self, arguments: Arguments<'_>) -> Result<String, Failure> {
+        let (path, original) = (arguments.path(), self.load(arguments).await?);
+        let (mut lines, content) =
+            (Vec::from_iter(original.split_inclusive('\n')), as_lines(arguments.text("content")));
+        let range = arguments.count("first").zip(arguments.count("last"));
+        let Some((first, last)) = range.filter(|&(first, last)| first <= last && last <= lines.len()) else {
+            return Err(format!("{path} was not changed: its lines are 1 to {}.", lines.len()).into());
+        };
+        lines.splice(first - 1..last, [content.as_str()]);
+        self.store(arguments, ">", &lines.concat()).await?;
+        Ok(format!("Edited {path}."))
+    }
+
+    async fn load(&self, arguments: Arguments<'_>) -> Result<String, Failure> {
+        let path = arguments.path();
+        let keep_bytes = MAX_FILE_BYTES + 1;
+        let script = format!(r#"{}{NEED_FILE}head -c {keep_bytes} "$path""#, arguments.set_path());
+        let bytes = self.script(Command { keep_bytes, ..own(script) }).await?;
+        if bytes.len() > MAX_FILE_BYTES {
+            return Err(format!("{path} is over {} MiB. Change it with bash.", MAX_FILE_BYTES >> 20).into());
+        }
+        String::from_utf8(bytes).map_err(|_| format!("{path} is not UTF-8. Change it with bash.").into())
     }
 }
 

@@ -1,4 +1,4 @@
-//! The `read` and `write` tools.
+//! The `read`, `write` and `append` tools.
 
 use super::{Arguments, Failure, MAX_LINES, Tools, head, own};
 use crate::sandbox::Command;
@@ -9,6 +9,11 @@ pub const NEED_FILE: &str = r#"[ -e "$path" ] || fail "No such file: $name"
 [ -f "$path" ] || fail "$name is not a regular file."
 [ -r "$path" ] || fail "Permission denied: $name"
 "#;
+
+/// Text with a line end at its end, unless it is empty.
+pub fn as_lines(text: &str) -> String {
+    if text.is_empty() || text.ends_with('\n') { text.to_owned() } else { format!("{text}\n") }
+}
 
 impl Tools<'_> {
     pub(super) async fn read(&self, arguments: Arguments<'_>) -> Result<String, Failure> {
@@ -44,16 +49,28 @@ impl Tools<'_> {
 
     pub(super) async fn write(&self, arguments: Arguments<'_>) -> Result<String, Failure> {
         let content = arguments.text("content");
-        self.store(arguments, content).await?;
+        self.store(arguments, ">", content).await?;
         Ok(format!("Wrote {} bytes to {}.", content.len(), arguments.path()))
     }
 
+    pub(super) async fn append(&self, arguments: Arguments<'_>) -> Result<String, Failure> {
+        let content = arguments.text("content");
+        self.store(arguments, ">>", &as_lines(content)).await?;
+        Ok(format!("Added {} bytes to {}.", content.len(), arguments.path()))
+    }
+
     /// Writes in place, so the file keeps its mode and its links.
-    pub(super) async fn store(&self, arguments: Arguments<'_>, content: &str) -> Result<(), Failure> {
+    pub(super) async fn store(
+        &self,
+        arguments: Arguments<'_>,
+        redirect: &str,
+        content: &str,
+    ) -> Result<(), Failure> {
         let script = arguments.set_path()
             + r#"[ -d "$path" ] && fail "$name is a folder."
 [ -d "${path%/*}/" ] || mkdir -p "${path%/*}" || exit 1
-cat > "$path""#;
+cat "# + redirect
+            + r#" "$path""#;
         self.script(Command { stdin: content.into(), ..own(script) }).await.map(drop)
     }
 }

@@ -1,4 +1,4 @@
-//! Pi's seven tools. Each is a script that needs only bash, coreutils, grep and find in the sandbox.
+//! Pi's seven tools, and strict mode's four. Each is a script that needs only bash, coreutils, grep and find in the sandbox.
 
 mod bash;
 mod edit;
@@ -77,6 +77,11 @@ impl<'a> Tools<'a> {
         SPECS.clone()
     }
 
+    /// Strict mode's own. Its controller does the work of `revert`.
+    pub fn strict_specs() -> Vec<ToolSpec> {
+        serde_json::from_str(include_str!("strict.json")).expect("strict.json is valid")
+    }
+
     pub async fn run(&mut self, call: &ToolCall, timeout: Duration) -> Result<ToolOutput, SandboxError> {
         if let Some(recorded) = &mut self.recorded {
             let found = std::iter::from_fn(|| recorded.pop_front())
@@ -97,6 +102,10 @@ impl<'a> Tools<'a> {
             "read" => self.read(arguments).await?,
             "edit" => self.edit(arguments).await?,
             "write" => self.write(arguments).await?,
+            "replace_lines" => self.replace_lines(arguments).await?,
+            "append" => self.append(arguments).await?,
+            "note" => arguments.text("text").to_owned(),
+            "revert" => "The last change is undone.".to_owned(),
             "grep" => self.grep(arguments).await?,
             "find" => self.find(arguments).await?,
             _ => self.ls(arguments).await?,

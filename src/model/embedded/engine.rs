@@ -14,7 +14,7 @@ use super::sampler::{Choices, Sampler};
 use crate::model::{Assistant, Enough, Finish, ModelError, Reply, Request, Timing, Usage};
 
 /// Requests served at once. Others wait their turn.
-const SLOTS: usize = 4;
+pub const SLOTS: usize = 4;
 /// Prompt tokens read in one pass, which bounds how late a deadline or a dropped request is noticed.
 const PROMPT_CHUNK: usize = 60;
 const MAX_GUESSES: usize = 9;

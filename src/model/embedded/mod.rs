@@ -103,7 +103,13 @@ impl Embedded {
         let engine = Engine::new(llama, chat, sampler, window);
         std::thread::Builder::new().name("embedded student".into()).spawn(move || engine.run(&queue))?;
         Ok(Self {
-            profile: Profile { name, context_window: Some(window as u32), native_tools: false, settings },
+            profile: Profile {
+                name,
+                context_window: Some(window as u32),
+                native_tools: false,
+                slots: Some(engine::SLOTS as u32),
+                settings,
+            },
             jobs,
         })
     }

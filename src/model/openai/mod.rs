@@ -80,6 +80,21 @@ impl Dialect for Openai {
         body
     }
 
+    fn overrule(&self, request: &Request, body: &mut Value) {
+        if let Some(seed) = request.seed {
+            body["seed"] = seed.into();
+        }
+        match self.server {
+            Server::LlamaCpp | Server::Vllm if request.terse => {
+                let mut options = body["chat_template_kwargs"].as_object().cloned().unwrap_or_default();
+                options.insert("enable_thinking".into(), false.into());
+                body["chat_template_kwargs"] = options.into();
+            }
+            Server::Ollama if request.terse => body["reasoning_effort"] = "none".into(),
+            _ => {}
+        }
+    }
+
     fn adapt_to(&self, refusal: &str) -> bool {
         let switch = if refusal.contains("max_completion_tokens") && refusal.contains("max_tokens") {
             &self.needs_new_limit_name

@@ -35,9 +35,7 @@ pub struct Endpoint {
 }
 
 fn client_builder() -> ClientBuilder {
-    // Fails only when a provider is already installed.
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds without CMake")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    crate::tls::install();
     Client::builder()
         .user_agent(concat!("evolve/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)

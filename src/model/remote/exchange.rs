@@ -96,6 +96,7 @@ impl<D: Dialect> Remote<D> {
         for (field, value) in &self.fixed_fields {
             body[field] = value.clone();
         }
+        self.dialect.overrule(request, &mut body);
         let sent = Instant::now();
         let mut clock = Clock {
             sent,

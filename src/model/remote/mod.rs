@@ -4,10 +4,12 @@ mod endpoint;
 mod events;
 mod exchange;
 mod failure;
+mod fleet;
 mod patience;
 mod truncation;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::{Map, Value};
@@ -41,6 +43,9 @@ pub trait Dialect: Send + Sync + Sized {
     async fn facts(&self, endpoint: &Endpoint, config: &ModelConfig) -> Result<Facts, Failure>;
 
     fn body(&self, request: &Request, max_tokens: u32) -> Value;
+
+    /// Sets what a request asks for, over the user's own fields.
+    fn overrule(&self, request: &Request, body: &mut Value);
 
     /// Changes how requests are written if a refusal says how, and says whether it did.
     fn adapt_to(&self, _refusal: &str) -> bool {
@@ -78,7 +83,7 @@ impl Facts {
     }
 }
 
-pub struct Remote<D> {
+struct Remote<D> {
     dialect: D,
     endpoint: Endpoint,
     config: ModelConfig,
@@ -91,21 +96,28 @@ pub struct Remote<D> {
     on_progress: OnProgress,
 }
 
+pub async fn connect<D: Dialect + 'static>(
+    config: &ModelConfig,
+    on_progress: OnProgress,
+) -> Result<Arc<dyn Model>> {
+    if config.base_urls.is_empty() {
+        return Ok(Arc::new(Remote::<D>::discover(config, on_progress).await.map_err(not_started)?));
+    }
+    Ok(Arc::new(fleet::Seat::<D>::connect(config, on_progress).await?))
+}
+
 impl<D: Dialect> Remote<D> {
-    pub async fn connect(config: &ModelConfig, on_progress: OnProgress) -> Result<Self> {
-        let mut endpoint = Endpoint::new(config, &D::PROVIDER)?;
+    async fn discover(config: &ModelConfig, on_progress: OnProgress) -> Result<Self, Failure> {
+        let mut endpoint = Endpoint::new(config, &D::PROVIDER).map_err(ModelError::Fatal)?;
         let mut patience = Patience::new(config.patience(), &on_progress);
         let (dialect, facts) = loop {
             match D::discover(&mut endpoint, config).await {
                 Ok(found) => break found,
-                Err(Failure::Busy { reason, retry_after }) => patience.wait(reason, retry_after).await?,
-                Err(Failure::Final(ModelError::Fatal(error) | ModelError::Unavailable(error))) => {
-                    return Err(error);
+                Err(Failure::Busy { reason, retry_after }) => {
+                    patience.wait(reason, retry_after).await.map_err(ModelError::Fatal)?
                 }
-                Err(failure) => {
-                    return Err(Error::new(unreachable(&endpoint, &failure.to_string()))
-                        .hint("start it, or correct base_url"));
-                }
+                Err(failure @ Failure::Final(_)) => return Err(failure),
+                Err(failure) => return Err(Failure::Away(unreachable(&endpoint, &failure.to_string()))),
             }
         };
 
@@ -131,18 +143,9 @@ impl<D: Dialect> Remote<D> {
     async fn check_unchanged(&self) -> Result<(), Failure> {
         let before = self.facts.fingerprint();
         let now = self.dialect.facts(&self.endpoint, &self.config).await?.fingerprint();
-        let keys: BTreeSet<&String> = before.keys().chain(now.keys()).collect();
-        let shown = |value: Option<&String>| value.cloned().unwrap_or_else(|| "unknown".into());
-        let changes: Vec<String> = keys
-            .into_iter()
-            .filter(|key| before.get(*key) != now.get(*key))
-            .map(|key| format!("{key} was {} and is now {}", shown(before.get(key)), shown(now.get(key))))
-            .collect();
-        if changes.is_empty() {
-            return Ok(());
-        }
+        let Some(changes) = differences(&before, &now, "and is now") else { return Ok(()) };
         Err(Failure::fatal(
-            format!("the model server's settings changed during the run: {}", changes.join("; ")),
+            format!("the model server's settings changed during the run: {changes}"),
             "restart the server as it was and run the same command again; finished trials are kept",
         ))
     }
@@ -171,7 +174,12 @@ impl<D: Dialect> Remote<D> {
         }
     }
 
-    async fn persist(&self, request: &Request, enough: Option<&Enough>) -> Result<Draft, ModelError> {
+    async fn persist(
+        &self,
+        request: &Request,
+        enough: Option<&Enough>,
+        is_alone: bool,
+    ) -> Result<Draft, Failure> {
         let mut patience = Patience::new(self.config.patience(), &self.on_progress);
         let (mut max_tokens, mut failed_attempts) = (request.max_tokens, 0);
         let mut may_have_restarted = self.facts.is_self_hosted;
@@ -182,12 +190,15 @@ impl<D: Dialect> Remote<D> {
             };
             may_have_restarted |= matches!(failure, Failure::Away(_) | Failure::Flaky(_));
             match failure {
-                Failure::Final(error) => return Err(error),
+                Failure::Final(_) => return Err(failure),
                 Failure::Refused(reason) => return Err(self.refusal(reason)),
                 Failure::RoomFor(room) if room < max_tokens && max_tokens == request.max_tokens => {
                     max_tokens = room
                 }
-                Failure::RoomFor(_) => return Err(ModelError::Overflow),
+                Failure::RoomFor(_) => return Err(ModelError::Overflow.into()),
+                Failure::Away(cause) if !is_alone => {
+                    return Err(Failure::Away(unreachable(&self.endpoint, &cause)));
+                }
                 Failure::Away(cause) => {
                     patience
                         .wait(unreachable(&self.endpoint, &cause), None)
@@ -200,7 +211,10 @@ impl<D: Dialect> Remote<D> {
                 Failure::Flaky(_) | Failure::GarbledCall => {
                     failed_attempts += 1;
                     if failed_attempts == ATTEMPTS {
-                        return Err(unavailable(format!("{failure} ({ATTEMPTS} attempts)")));
+                        return Err(ModelError::from(Failure::Flaky(format!(
+                            "{failure} ({ATTEMPTS} attempts)"
+                        )))
+                        .into());
                     }
                     patience.pause(None).await;
                 }
@@ -209,20 +223,24 @@ impl<D: Dialect> Remote<D> {
     }
 
     /// A refusal that names one of the user's own fields will meet every request.
-    fn refusal(&self, reason: String) -> ModelError {
+    fn refusal(&self, reason: String) -> Failure {
         let mut words = reason.split(|c: char| !c.is_alphanumeric() && c != '_');
         match words.find(|word| self.fixed_fields.contains_key(*word)) {
-            Some(field) => {
-                ModelError::Fatal(Error::new(&reason).hint(format!("change or remove the setting {field}")))
-            }
-            None => unavailable(reason),
+            Some(field) => Failure::fatal(&reason, format!("change or remove the setting {field}")),
+            None => Failure::Refused(reason),
         }
     }
 
-    async fn reply(&self, request: &Request, enough: Option<&Enough>) -> Result<Reply, ModelError> {
+    /// Only a server that `is_alone` is waited for when it is away.
+    async fn reply(
+        &self,
+        request: &Request,
+        enough: Option<&Enough>,
+        is_alone: bool,
+    ) -> Result<Reply, Failure> {
         let asked = Instant::now();
         let slot = self.slots.acquire().await;
-        let draft = self.persist(request, enough).await?;
+        let draft = self.persist(request, enough.filter(|_| self.facts.counts_as_it_goes), is_alone).await?;
         drop(slot);
         let mut timing = draft.timing.unwrap_or_default();
         timing.queue_ms =
@@ -234,7 +252,7 @@ impl<D: Dialect> Remote<D> {
         let was_truncated = self.facts.may_truncate
             && self.prompt_counts.shows_truncation(request, prompt_tokens, self.profile.context_window);
         if is_over_users_limit || was_truncated {
-            return Err(ModelError::Overflow);
+            return Err(ModelError::Overflow.into());
         }
 
         let echo = if draft.thinking.is_empty() { Value::Null } else { draft.thinking.into() };
@@ -257,16 +275,33 @@ impl<D: Dialect> Model for Remote<D> {
     }
 
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
-        self.reply(request, None).await
+        Ok(self.reply(request, None, true).await?)
     }
 
     async fn complete_until(&self, request: &Request, enough: Enough) -> Result<Reply, ModelError> {
-        self.reply(request, self.facts.counts_as_it_goes.then_some(&enough)).await
+        Ok(self.reply(request, Some(&enough), true).await?)
     }
 }
 
-fn unavailable(reason: String) -> ModelError {
-    ModelError::Unavailable(Error::new(reason).hint("check the model server's log"))
+fn not_started(failure: Failure) -> Error {
+    match failure {
+        Failure::Final(ModelError::Fatal(error) | ModelError::Unavailable(error)) => error,
+        other => Error::new(other.to_string()).hint("start it, or correct base_url"),
+    }
+}
+
+/// Each setting that differs, as "name was this `versus` that".
+fn differences(
+    one: &BTreeMap<String, String>,
+    other: &BTreeMap<String, String>,
+    versus: &str,
+) -> Option<String> {
+    let shown = |value: Option<&String>| value.cloned().unwrap_or_else(|| "unknown".into());
+    let keys = BTreeSet::from_iter(one.keys().chain(other.keys()));
+    let differing = keys.into_iter().filter(|key| one.get(*key) != other.get(*key));
+    let told =
+        differing.map(|key| format!("{key} was {} {versus} {}", shown(one.get(key)), shown(other.get(key))));
+    Some(Vec::from_iter(told).join("; ")).filter(|text| !text.is_empty())
 }
 
 fn unreachable(endpoint: &Endpoint, cause: &str) -> String {
@@ -287,5 +322,11 @@ fn profile(config: &ModelConfig, facts: &Facts, fixed_fields: &Map<String, Value
         value.sort_all_objects();
         settings.insert(field.clone(), value.to_string());
     }
-    Profile { name: facts.model.clone(), context_window, native_tools, settings }
+    Profile {
+        name: facts.model.clone(),
+        context_window,
+        native_tools,
+        slots: config.slots.or(facts.slots),
+        settings,
+    }
 }

@@ -2,7 +2,7 @@
 //! Each repair is named in the reply, so a trace can count them.
 
 mod arguments;
-mod json;
+pub(crate) mod json;
 mod shapes;
 #[cfg(test)]
 mod tests;

@@ -56,7 +56,7 @@ fn has_shell(tools: &[ToolSpec]) -> bool {
 }
 
 /// A file tool's name and required arguments say enough. Any other tool is described in full.
-fn describe(tool: &ToolSpec) -> String {
+pub fn describe(tool: &ToolSpec) -> String {
     let in_full = !FILE_TOOLS.contains(&tool.name.as_str());
     let signature =
         format!("{} {}", tool.name, shape(&tool.parameters, in_full).unwrap_or_else(|| "{}".into()));

@@ -33,9 +33,25 @@ pub struct Comparing {
 #[derive(Debug, Clone)]
 pub enum Design {
     /// With `matched`, the first side is retried until it has spent the second's tokens.
-    Pair { harnesses: [String; 2], agents: [Controller; 2], matched: Option<Tokens> },
+    Pair { harnesses: [String; 2], agents: [Entrant; 2], matched: Option<Tokens> },
     /// The harness against itself without each of its blocks in turn.
-    LeaveOut { harness: String, agent: Controller },
+    LeaveOut { harness: String, agent: Entrant },
+}
+
+/// An agent, alone or as a race that shares one trial's budget.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Entrant {
+    pub controller: Controller,
+    pub racers: u32,
+}
+
+impl std::fmt::Display for Entrant {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.racers {
+            1 => f.write_str(&label(&self.controller)),
+            racers => write!(f, "{}, race of {racers}", label(&self.controller)),
+        }
+    }
 }
 
 /// The sides of a comparison. Each is set against the last.
@@ -55,8 +71,8 @@ pub async fn compare(session: &Session, request: &Comparing) -> Result<Vec<Compa
     let history = History::read(project)?;
     let (kind, sides) = sides(&history, &request.design)?;
     for (named, agent) in &sides {
-        if !agent.uses_student() {
-            return Err(Error::new(format!("the agent {} uses no student", label(agent)))
+        if !agent.controller.uses_student() {
+            return Err(Error::new(format!("the agent {agent} uses no student"))
                 .hint("`evolve run --agent` runs it; compare agents such as native and pi"));
         }
         require_sound(named).await?;
@@ -77,14 +93,14 @@ pub async fn compare(session: &Session, request: &Comparing) -> Result<Vec<Compa
     Ok(results)
 }
 
-fn sides(history: &History, design: &Design) -> Result<(Kind, Vec<(Named, Controller)>)> {
+fn sides(history: &History, design: &Design) -> Result<(Kind, Vec<(Named, Entrant)>)> {
     match design {
         Design::Pair { harnesses, agents, matched } => {
             let mut sides = Vec::new();
             for (name, &agent) in harnesses.iter().zip(agents) {
                 let mut named = history.resolve(name)?;
                 if agents[0] != agents[1] {
-                    named.name = format!("{} ({})", named.name, label(&agent));
+                    named.name = format!("{} ({agent})", named.name);
                 }
                 sides.push((named, agent));
             }
@@ -122,15 +138,16 @@ fn sides(history: &History, design: &Design) -> Result<(Kind, Vec<(Named, Contro
 }
 
 /// The same sides always get the same lanes, so a command that is run again finds its trials.
-fn arms(sides: Vec<(Named, Controller)>) -> Vec<Arm> {
+fn arms(sides: Vec<(Named, Entrant)>) -> Vec<Arm> {
     let mut hasher = Hasher::default();
     for (named, agent) in &sides {
-        hasher.add(named.harness.digest()).add(label(agent));
+        hasher.add(named.harness.digest()).add(agent.to_string());
     }
     let comparison = u32::from_str_radix(&hasher.finish()[..8], 16).expect("a digest is hexadecimal");
-    let arm = |(side, (named, agent)): (u32, (Named, Controller))| Arm {
+    let arm = |(side, (named, agent)): (u32, (Named, Entrant))| Arm {
         harness: named.harness,
-        agent,
+        agent: agent.controller,
+        racers: agent.racers,
         purpose: Purpose::Compare(Lane { comparison, side }),
     };
     (0..).zip(sides).map(arm).collect()
@@ -190,6 +207,8 @@ impl Field<'_> {
             harness: self.arms[side].harness.digest().to_owned(),
             agent: self.arms[side].agent,
             trials: trials.len(),
+            replies: trials.iter().map(|trial| trial.symptoms.turns).sum(),
+            unreadable_replies: trials.iter().map(|trial| trial.symptoms.unreadable_replies).sum(),
             cost: trials.iter().map(|trial| trial.cost).sum(),
         }
     }

@@ -58,6 +58,11 @@ pub struct Side {
     pub harness: String,
     pub agent: Controller,
     pub trials: usize,
+    /// In a race, the winners' replies.
+    #[serde(default)]
+    pub replies: u32,
+    #[serde(default)]
+    pub unreadable_replies: u32,
     pub cost: Cost,
 }
 
@@ -258,6 +263,13 @@ impl Compared {
             if cut_short > 0 {
                 notes.push(format!("{cut_short} attempts stopped at {MOST_TRIES} tries with tokens left, so they got less than an equal budget."));
             }
+        }
+        for side in [&self.before, &self.after].into_iter().filter(|side| side.agent == Controller::Strict) {
+            let Side { name, replies, unreadable_replies, .. } = side;
+            let percent = 100.0 * f64::from(*unreadable_replies) / f64::from(*replies.max(&1));
+            notes.push(format!(
+                "Parse failures of {name}: {unreadable_replies} of {replies} replies, {percent:.1}%."
+            ));
         }
         if self.dropped > 0 {
             notes.push(format!("{} pairs of attempts are left out because the rig failed.", self.dropped));

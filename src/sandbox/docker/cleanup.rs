@@ -1,7 +1,6 @@
 //! Everything made for a trial is labelled, so that it can be found and removed even after a crash.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -10,21 +9,14 @@ use bollard::query_parameters::{
     ListContainersOptions, ListNetworksOptions, ListVolumesOptions, RemoveContainerOptions,
 };
 use futures_util::future::join_all;
-use rustix::process::{Pid, test_kill_process};
 
 use super::client;
 use crate::error::Result;
+use crate::sandbox::owner;
 
 const OWNER: &str = "evolve.owner";
 const SANDBOX: &str = "evolve.sandbox";
 const REMOVAL_TIMEOUT: Duration = Duration::from_secs(20);
-
-/// Where this process's id has its meaning. Several machines may share one Docker.
-static MACHINE: LazyLock<String> = LazyLock::new(|| {
-    let namespace = std::fs::read_link("/proc/self/ns/pid").unwrap_or_default();
-    let host = std::process::Command::new("uname").arg("-n").output().map(|uname| uname.stdout);
-    format!("{}/{}/", String::from_utf8_lossy(&host.unwrap_or_default()).trim(), namespace.display())
-});
 
 /// The claim on one sandbox's containers, networks and volumes. Dropping it removes them.
 pub struct Lease {
@@ -41,7 +33,7 @@ impl Lease {
     }
 
     pub fn labels(&self) -> [(String, String); 2] {
-        [(OWNER.into(), format!("{}{}", *MACHINE, std::process::id())), (SANDBOX.into(), self.name.clone())]
+        [(OWNER.into(), owner::this_process()), (SANDBOX.into(), self.name.clone())]
     }
 
     pub async fn release(&self) {
@@ -55,15 +47,9 @@ impl Lease {
 }
 
 impl Drop for Lease {
-    /// The program may be about to exit, so this waits, on a runtime and a connection of its own.
     fn drop(&mut self) {
-        let remove = || -> Result<()> {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            runtime.block_on(async { self.remove(&client::connect().await?).await })
-        };
         if !self.released.load(Ordering::Relaxed) {
-            // What cannot be removed now is left to the next run.
-            std::thread::scope(|scope| drop(scope.spawn(remove).join()));
+            owner::clean_up(async || self.remove(&client::connect().await?).await);
         }
     }
 }
@@ -72,13 +58,7 @@ impl Drop for Lease {
 pub async fn remove_orphans(client: &Docker) {
     let Ok(found) = find(client, OWNER, true).await else { return };
     let owners: HashSet<_> = found.into_iter().filter_map(|mut thing| thing.labels.remove(OWNER)).collect();
-    let is_dead = |owner: &&String| {
-        let pid = owner
-            .strip_prefix(&*MACHINE)
-            .and_then(|pid| Pid::from_raw(pid.parse::<u32>().ok()?.try_into().ok()?));
-        pid.is_some_and(|pid| test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
-    };
-    for owner in owners.iter().filter(is_dead) {
+    for owner in owners.iter().filter(|name| owner::has_died(name)) {
         let _ = remove(client, &format!("{OWNER}={owner}"), true).await;
     }
 }

@@ -9,28 +9,22 @@ use bollard::exec::{CreateExecOptions, StartExecOptions, StartExecResults};
 use bollard::models::{ContainerConfig, HealthStatusEnum};
 use bollard::query_parameters::EventsOptions;
 use futures_util::StreamExt;
-use futures_util::future::try_join_all;
 use tokio::io::AsyncWriteExt;
 
 use super::cleanup::Lease;
 use crate::error::{Context, Error, Result};
 use crate::sandbox::engine::{Instance, Launch};
 use crate::sandbox::shell::{self, Shell};
-use crate::sandbox::{Command, Role, SandboxError, quote};
+use crate::sandbox::users::Users;
+use crate::sandbox::{Role, SandboxError};
 
-const ROOT: &str = "0";
 const HEALTH_POLL: Duration = Duration::from_millis(100);
 const BLAME_TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_IMAGE_TESTS_BYTES: usize = 1 << 30;
 
 pub struct Container {
     client: Docker,
     name: String,
-    workdir: String,
-    agent_user: String,
-    verifier_user: String,
-    shells: HashMap<String, Shell>,
-    image_tests: Option<Vec<u8>>,
+    users: Users,
     lease: Lease,
 }
 
@@ -40,42 +34,9 @@ impl Container {
         let config = tokio::time::timeout(environment.build_timeout(), wait_until_healthy(client, &name))
             .await
             .context("the image's HEALTHCHECK did not pass")??;
-        let given = |value: Option<String>| value.filter(|value| !value.is_empty());
-        let workdir = given(environment.workdir.clone()).or(given(config.working_dir)).unwrap_or("/".into());
-        let [agent_user, verifier_user] = [&environment.agent_user, &environment.verifier_user].map(|user| {
-            let user = given(user.clone()).or(given(config.user.clone()));
-            user.filter(|user| user != "root").unwrap_or(ROOT.into())
-        });
-        let mut users = vec![ROOT.to_owned(), agent_user.clone(), verifier_user.clone()];
-        users.sort();
-        users.dedup();
-        let shells = try_join_all(users.iter().map(|user| open_shell(client, &name, user)))
-            .await
-            .hint("the image needs bash, coreutils and tar, and an entrypoint that keeps it running")?;
-        let shells = users.into_iter().zip(shells).collect();
-        let client = client.clone();
-        let mut container =
-            Self { client, name, workdir, agent_user, verifier_user, shells, image_tests: None, lease };
-        container.image_tests = container.furnish().await?;
-        Ok(container)
-    }
-
-    /// Makes the folders that Harbor would mount, and returns what the image has at /tests.
-    async fn furnish(&self) -> Result<Option<Vec<u8>>> {
-        let script = format!(
-            "hash tar && mkdir -p -- {} && mkdir -pm 777 /logs/{{agent,verifier,artifacts}} || exit
-            [ ! -d /tests ] || tar -cf - -C /tests . 2>/dev/null",
-            quote(&self.workdir)
-        );
-        let command =
-            Command { keep_bytes: MAX_IMAGE_TESTS_BYTES, ..Command::housekeeping(Role::Root, script) };
-        let output =
-            self.shell(Role::Root).run("/", command).await.context("the container stopped at once")?;
-        if !output.succeeded() {
-            return Err(Error::new(format!("cannot set up the container: {}", output.text().trim()))
-                .hint("the image needs bash, coreutils and tar"));
-        }
-        Ok(Some(output.bytes).filter(|tar| !tar.is_empty()))
+        let open = async |user: String| Ok((open_shell(client, &name, &user).await?, ()));
+        let (users, _) = Users::enter(environment, config.user, config.working_dir, open).await?;
+        Ok(Self { client: client.clone(), name, users, lease })
     }
 
     async fn was_stopped_from_outside(&self) -> Result<bool> {
@@ -95,19 +56,15 @@ impl Container {
 #[async_trait]
 impl Instance for Container {
     fn workdir(&self) -> &str {
-        &self.workdir
+        &self.users.workdir
     }
 
     fn image_tests(&self) -> Option<&[u8]> {
-        self.image_tests.as_deref()
+        self.users.image_tests.as_deref()
     }
 
     fn shell(&self, role: Role) -> &Shell {
-        &self.shells[match role {
-            Role::Agent => &self.agent_user,
-            Role::Verifier => &self.verifier_user,
-            Role::Root => ROOT,
-        }]
+        self.users.shell(role)
     }
 
     async fn blame(&self) -> SandboxError {

@@ -8,7 +8,6 @@ mod container;
 mod image;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use bollard::models::{ContainerCreateBody, HostConfig};
@@ -19,18 +18,15 @@ use self::cleanup::Lease;
 use self::compose::Project;
 use self::container::Container;
 use self::image::Build;
-use super::engine::{Engine, Facts, Instance, Launch};
+use super::engine::{Engine, Facts, IDLE, Instance, Launch, OncePer};
 use super::{Environment, MAX_PROCESSES};
 use crate::error::{Context, Error, Result};
-
-/// Takes the place of the image's CMD, as in Harbor. The image's ENTRYPOINT still runs.
-const IDLE: [&str; 3] = ["sh", "-c", "exec sleep infinity"];
 
 pub struct Docker {
     /// For environments that name no image of their own.
     default_image: String,
     client: OnceCell<bollard::Docker>,
-    plans: Mutex<Vec<(Launch, Arc<OnceCell<Plan>>)>>,
+    plans: OncePer<Launch, Plan>,
 }
 
 /// What to start, once everything has been pulled or built.
@@ -42,7 +38,7 @@ enum Plan {
 
 impl Docker {
     pub fn new(default_image: &str) -> Self {
-        Self { default_image: default_image.to_owned(), client: OnceCell::new(), plans: Mutex::default() }
+        Self { default_image: default_image.to_owned(), client: OnceCell::new(), plans: OncePer::default() }
     }
 
     pub async fn client(&self) -> Result<&bollard::Docker> {
@@ -57,23 +53,36 @@ impl Docker {
     /// Trials of one task that start together wait for the same build.
     async fn plan(&self, launch: &Launch) -> Result<Plan> {
         let client = self.client().await?;
-        let cell = {
-            let mut plans = self.plans.lock().expect("nothing panics with the lock held");
-            let known = plans.iter().position(|(known, _)| known == launch).unwrap_or_else(|| {
-                plans.push((launch.clone(), Arc::default()));
-                plans.len() - 1
-            });
-            plans[known].1.clone()
-        };
         let limit = launch.environment.build_timeout();
-        let make = async || {
+        let make = async {
             tokio::time::timeout(limit, self.make_plan(client, launch)).await.map_err(|_| {
                 Error::new(format!("the task's image was not ready within {} s", limit.as_secs_f64())).hint(
                     "run the command again, or raise build_timeout_sec under [environment] in task.toml",
                 )
             })?
         };
-        cell.get_or_try_init(make).await.cloned()
+        self.plans.get(launch, make).await
+    }
+
+    /// Builds the image, and pushes it with the user's own registry login. Returns its name there.
+    #[cfg(feature = "kubernetes")]
+    pub async fn push(&self, launch: &Launch, repository: &str) -> Result<String> {
+        let Plan::Image(built) = self.plan(launch).await? else {
+            unreachable!("compose files are refused first")
+        };
+        let name = format!(
+            "{}:{}",
+            repository.trim(),
+            image::content(self.client().await?, &built).await?
+                + built.rsplit(':').next().unwrap_or_default()
+        );
+        for arguments in [vec!["tag", "--", &built, &name], vec!["push", "--quiet", "--", &name]] {
+            let pushed = client::output(client::command()?.args(arguments), &[]).await;
+            pushed
+                .context(format_args!("cannot push {name}"))
+                .hint("check registry under [sandbox.kubernetes], and `docker login`")?;
+        }
+        Ok(name)
     }
 
     async fn make_plan(&self, client: &bollard::Docker, launch: &Launch) -> Result<Plan> {

@@ -2,7 +2,7 @@
 
 pub mod bubblewrap;
 mod process;
-mod recipe;
+pub mod recipe;
 mod words;
 
 use std::os::unix::process::ExitStatusExt;
@@ -16,7 +16,7 @@ use self::process::Process;
 use self::recipe::Recipe;
 use super::engine::{Engine, Facts, Instance, Launch};
 use super::shell::Shell;
-use super::{Command, Environment, Role, SandboxError, quote, transfer};
+use super::{Environment, Role, SandboxError};
 use crate::error::{Error, Result};
 
 /// Why an environment needs Docker, if it does.
@@ -91,21 +91,8 @@ impl LocalSandbox {
             }
         };
         let sandbox = Self { workdir: recipe.workdir.clone(), process, outer, agent };
-        sandbox.furnish(recipe).await?;
+        recipe.furnish(&sandbox.outer).await?;
         Ok(sandbox)
-    }
-
-    async fn furnish(&self, recipe: Recipe) -> Result<()> {
-        let folders: Vec<_> = recipe.folders.iter().map(|folder| quote(folder)).collect();
-        let files = tokio::task::spawn_blocking(move || recipe.archive()).await??;
-        let unpack = transfer::unpack(Role::Root, files, "/");
-        let script = format!("mkdir -p -- {} && {{ {}; }}", folders.join(" "), unpack.script);
-        let output = self.outer.run("/", Command { script, ..unpack }).await?;
-        if !output.succeeded() {
-            return Err(Error::new(format!("cannot copy the task's files: {}", output.text().trim()))
-                .hint("if they do not fit, raise storage_mb under [environment] in task.toml"));
-        }
-        Ok(())
     }
 }
 

@@ -9,13 +9,16 @@ use super::bubblewrap::{FOLDERS, SYSTEM};
 use super::words;
 use crate::error::{Context, Error, Result};
 use crate::files::read_text;
-use crate::sandbox::transfer::{Archive, build_context, docker_patterns};
-use crate::sandbox::{Environment, SYSTEM_PATH, Variables, normalize};
+use crate::sandbox::shell::Shell;
+use crate::sandbox::transfer::{Archive, build_context, docker_patterns, unpack};
+use crate::sandbox::{Command, Environment, Role, SYSTEM_PATH, Variables, normalize, quote};
 
 /// The reason why only Docker will do.
 type Obstacle = String;
 
 pub struct Recipe {
+    /// The image that FROM names.
+    pub base: String,
     pub workdir: String,
     /// Every working directory that was named.
     pub folders: Vec<String>,
@@ -33,6 +36,23 @@ struct Copy {
 
 impl Recipe {
     pub fn read(environment: &Environment) -> Result<Result<Self, Obstacle>> {
+        Self::read_on(environment, "/", Variables::from([("PATH".into(), SYSTEM_PATH.into())]))
+    }
+
+    /// Starts from the base image's working directory and variables.
+    pub fn read_on(
+        environment: &Environment,
+        workdir: &str,
+        env: Variables,
+    ) -> Result<Result<Self, Obstacle>> {
+        let start = Self {
+            base: String::new(),
+            workdir: workdir.into(),
+            folders: vec![workdir.into()],
+            env,
+            context: environment.context.clone().unwrap_or_default(),
+            copies: Vec::new(),
+        };
         let other_user = [&environment.agent_user, &environment.verifier_user]
             .into_iter()
             .flatten()
@@ -47,27 +67,24 @@ impl Recipe {
             return Ok(Err(format!("it runs as the user {user}")));
         }
         let Some(path) = environment.dockerfile() else {
-            return Ok(Self::follow(&[], environment));
+            return Ok(Self::follow(start, &[], environment));
         };
         let text = read_text(&path)?;
         let dockerfile = parse_dockerfile::parse(&text).context(path.display())?;
         if dockerfile.parser_directives.escape.is_some() {
             return Ok(Err("its Dockerfile changes the escape character".into()));
         }
-        Ok(Self::follow(&dockerfile.instructions, environment))
+        Ok(Self::follow(start, &dockerfile.instructions, environment))
     }
 
-    fn follow(instructions: &[Instruction], environment: &Environment) -> Result<Self, Obstacle> {
-        let mut recipe = Self {
-            workdir: "/".into(),
-            folders: vec!["/".into()],
-            env: Variables::from([("PATH".into(), SYSTEM_PATH.into())]),
-            context: environment.context.clone().unwrap_or_default(),
-            copies: Vec::new(),
-        };
+    fn follow(
+        mut recipe: Self,
+        instructions: &[Instruction],
+        environment: &Environment,
+    ) -> Result<Self, Obstacle> {
         for (index, instruction) in instructions.iter().enumerate() {
             match instruction {
-                Instruction::From(_) if index == 0 => {}
+                Instruction::From(from) if index == 0 => recipe.base = from.image.value.to_string(),
                 Instruction::Workdir(workdir) => recipe.enter(&recipe.expand(&workdir.arguments.value)?)?,
                 Instruction::Env(env) => recipe
                     .set(&env.arguments.value)
@@ -180,7 +197,21 @@ impl Recipe {
         Ok(found)
     }
 
-    pub fn archive(&self) -> Result<Vec<u8>> {
+    /// Makes its folders and copies its files, through a shell of root's.
+    pub async fn furnish(self, shell: &Shell) -> Result<()> {
+        let folders: Vec<_> = self.folders.iter().map(|folder| quote(folder)).collect();
+        let files = tokio::task::spawn_blocking(move || self.archive()).await??;
+        let unpack = unpack(Role::Root, files, "/");
+        let script = format!("mkdir -p -- {} && {{ {}; }}", folders.join(" "), unpack.script);
+        let output = shell.run("/", Command { script, ..unpack }).await?;
+        if !output.succeeded() {
+            return Err(Error::new(format!("cannot copy the task's files: {}", output.text().trim()))
+                .hint("if they do not fit, raise storage_mb under [environment] in task.toml"));
+        }
+        Ok(())
+    }
+
+    fn archive(&self) -> Result<Vec<u8>> {
         let mut archive = Archive::default();
         for (path, place) in self.copies()?.iter().filter(|(_, place)| place.parent().is_some()) {
             // Docker follows a link that COPY names, but not one inside a folder that it names.

@@ -183,6 +183,10 @@ pub async fn parting(
     recorder: &Harness,
     other: &Harness,
 ) -> Result<Parting> {
+    if trace.steps.iter().any(|step| matches!(step, Step::Plan(_))) {
+        // Strict mode also acts on files and checks, which a dry run does not have.
+        return Ok(Parting::Unknown);
+    }
     let student = rig.student().await?.profile();
     let runs = trace.steps.split_inclusive(|step| matches!(step, Step::End { .. }));
     let mut earlier = 0;

@@ -5,6 +5,7 @@ pub mod pi;
 mod pi_export;
 mod stock;
 mod stock_later;
+mod strict;
 mod tools;
 
 use std::sync::Arc;

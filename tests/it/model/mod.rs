@@ -33,7 +33,7 @@ fn request() -> Request {
         messages: vec![Message::User { text: "List the files.".into() }],
         tools: vec![ToolSpec { name: "bash".into(), description: "Runs a command.".into(), parameters }],
         max_tokens: 500,
-        time_left: None,
+        ..Request::default()
     }
 }
 
