@@ -5,13 +5,11 @@
 #[path = "../tests/it/support/mod.rs"]
 mod support;
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
-use evolve::digest;
 use evolve::error::Result;
-use evolve::trial::{Ledger, ledger};
 use support::browser::Browser;
+use support::grow::grow_ledger;
 use support::lab::{Lab, NUDGE, nudging_block, obedient};
 use support::student::{Say, Student};
 
@@ -22,33 +20,6 @@ const FILLER: &str = "FILLER";
 fn filler(random: &mut fastrand::Rng) -> String {
     let words = ["src", "error", "line", "test", "passed", "file", "value", "return", "expected", "build"];
     (0..150).map(|_| format!("{} {} ", words[random.usize(..words.len())], random.u16(..))).collect()
-}
-
-/// Returns the bytes of all the traces.
-fn multiply(archive: &Path) -> Result<usize> {
-    let ledger = Ledger::open(archive)?;
-    let (seeds, mut random, mut bytes) = (ledger.trials()?, fastrand::Rng::with_seed(1), 0);
-    let mut database = rusqlite::Connection::open(archive.join(ledger::FILE))?;
-    let transaction = database.transaction()?;
-    for index in seeds.len()..TRIALS {
-        let (seed, id) = (&seeds[index % seeds.len()], &digest::of(index.to_string())[..12]);
-        let task = format!("{}-copy-{}", seed.key.task, index / seeds.len());
-        transaction.execute(
-            "INSERT INTO trials (id, key, retry, task, harness, conditions, student, purpose, status, student_ms, wall_ms, record)
-             SELECT ?1, ?1, retry, ?2, harness, conditions, student, purpose, status, student_ms, wall_ms,
-                    json_set(record, '$.id', ?1, '$.task', ?2, '$.task_digest', ?2) FROM trials WHERE id = ?3",
-            [id, &task, &seed.id],
-        )?;
-        let trace = std::fs::read_to_string(ledger.trace_path(&seed.id))?;
-        let trace: String =
-            trace.lines().map(|line| line.replace(FILLER, &filler(&mut random)) + "\n").collect();
-        let path = ledger.trace_path(id);
-        std::fs::create_dir_all(path.parent().expect("a trace has a folder"))?;
-        std::fs::write(path, &trace)?;
-        bytes += trace.len();
-    }
-    transaction.commit()?;
-    Ok(bytes)
 }
 
 fn timed(work: impl FnOnce()) -> Duration {
@@ -66,7 +37,10 @@ fn main() -> Result<()> {
     lab.offer("idle.ts", &nudging_block("Nothing."));
     lab.offer("nudge.ts", &nudging_block(NUDGE));
     lab.ok(&["test", "open"]);
-    println!("Traces on disk: {} MB", multiply(&lab.path("archive"))? / 1_000_000);
+    let mut random = fastrand::Rng::with_seed(1);
+    let vary =
+        |trace: &str| trace.lines().map(|line| line.replace(FILLER, &filler(&mut random)) + "\n").collect();
+    println!("Traces on disk: {} MB", grow_ledger(&lab.path("archive"), TRIALS, vary)? / 1_000_000);
 
     let mut times = [(); 5].map(|()| timed(|| drop(lab.ok(&["report"]))));
     times.sort();

@@ -5,7 +5,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 # The sandbox, then what the build and the starter tasks run.
-declare -A package_of=([bwrap]=bubblewrap [gcc]=gcc [make]=make [git]=git [python3]=python3 [diff]=diffutils [awk]=gawk)
+declare -A package_of=([bwrap]=bubblewrap [gcc]=gcc [make]=make [git]=git [python3]=python3 [diff]=diffutils [awk]=gawk
+  [patch]=patch [ffmpeg]=ffmpeg)
 missing=()
 for program in "${!package_of[@]}"; do
   PATH=/usr/local/bin:/usr/bin:/bin command -v "$program" >/dev/null || missing+=("${package_of[$program]}")
@@ -19,9 +20,9 @@ if [ ${#missing[@]} -gt 0 ]; then
   echo "Installing ${missing[*]}" >&2
   if command -v apt-get >/dev/null; then
     as_root apt-get update -qq
-    as_root apt-get install --yes "${missing[@]}"
+    as_root apt-get install --yes --no-install-recommends "${missing[@]}"
   elif command -v dnf >/dev/null; then
-    as_root dnf install --assumeyes "${missing[@]}"
+    as_root dnf install --assumeyes "${missing[@]/ffmpeg/ffmpeg-free}"
   else
     echo "error: neither apt-get nor dnf is here" >&2
     echo "next: install ${missing[*]} with your package manager, and run this again" >&2

@@ -53,6 +53,7 @@ END
   {"type": "bridge", "bridge": "pods0", "ipam": {"type": "host-local", "subnet": "10.88.0.0/20"}}]}
 END
   cat >kubelet.yaml <<END
+---
 {apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration,
  containerRuntimeEndpoint: "unix://$PWD/containerd.sock", volumePluginDir: "$PWD/volumes",
  featureGates: {KubeletInUserNamespace: true}, failSwapOn: false,

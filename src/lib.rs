@@ -36,4 +36,6 @@ pub mod digest;
 pub mod error;
 pub mod files;
 pub mod format;
+#[cfg(test)]
+mod fuzz;
 mod tls;

@@ -18,6 +18,7 @@ pub const SEAL: &str = "refs/heads/seal";
 const REJECTED: &str = "refs/heads/rejected/";
 const RESTORE_HINT: &str =
     "check it with `git -C archive fsck`, or move it away and run `evolve archive restore FILE`";
+const WRITE_HINT: &str = "free some disk space, then run the command again";
 
 pub fn rejected_ref(cycle: &str) -> String {
     format!("{REJECTED}{cycle}")
@@ -66,13 +67,14 @@ impl Archive {
     }
 
     pub fn commit(&self, reference: &str, parent: Option<Oid>, files: &Files, message: &str) -> Result<Oid> {
-        let tree = tree::write(&self.0, files)?;
+        let tree = tree::write(&self.0, files).context("cannot write to the archive").hint(WRITE_HINT)?;
         let parent = parent.map(|parent| self.find(parent)).transpose()?;
         let signature = Signature::now("evolve", "evolve@localhost")?;
         let parents: Vec<&Commit> = parent.iter().collect();
         self.0
             .commit(Some(reference), &signature, &signature, message, &tree, &parents)
             .context("cannot write to the archive")
+            .hint(WRITE_HINT)
     }
 
     /// The main line from its root, then every rejected candidate.
@@ -113,7 +115,7 @@ impl Archive {
         match tree.get_path(Path::new(path)) {
             Ok(entry) => Ok(Some(entry.id())),
             Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
-            Err(error) => Err(error.into()),
+            Err(error) => Err(error).context("cannot read the archive").hint(RESTORE_HINT),
         }
     }
 

@@ -35,7 +35,7 @@ __start() {
     set -m
     (
       printf '%s %s\n' "$1" "$BASHPID"
-      exec 2>&1 <"$__input" 8>&-
+      exec 2>&1 <"$__input" 8>&- 9>&-
       [ "$__stored" = 0 ] || { echo 'No space left on device'; exit 1; }
       cd -- "$3" 2>/dev/null || { printf %s "$4"; cd /; }
       for __pair in "${@:6}"; do export -- "$__pair"; done

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Formatter};
+use std::ops::RangeInclusive;
 
 use super::excerpt::excerpt;
 use super::{Category, Finding, Labels, count_modes};
@@ -12,7 +13,9 @@ use crate::split::Splits;
 use crate::stats::Count;
 use crate::trial::{FailureMode, Ledger, Purpose, Status, Symptoms, Trace, Trial};
 
-const FAILED_EXCERPTS: usize = 5;
+/// Short trials leave room for more of them.
+const FAILED_EXCERPTS: RangeInclusive<usize> = 5..=24;
+const EXCERPT_LINES: usize = 150;
 
 /// Holds no text of any task, so nothing built from it can leak one.
 #[derive(Debug, Clone)]
@@ -51,8 +54,13 @@ impl Evidence {
             .filter(|&index| !observed[index].passed)
             .partition(|&index| shown.insert(observed[index].modes[0]));
         let one_pass = observed.iter().position(|trial| trial.passed);
-        let mut excerpts = Vec::new();
-        for index in first_of_mode.into_iter().chain(rest).take(FAILED_EXCERPTS).chain(one_pass) {
+        let mut excerpts: Vec<(String, String)> = Vec::new();
+        for index in first_of_mode.into_iter().chain(rest).take(*FAILED_EXCERPTS.end()).chain(one_pass) {
+            let lines: usize = excerpts.iter().map(|(_, excerpt)| excerpt.lines().count()).sum();
+            if !observed[index].passed && excerpts.len() >= *FAILED_EXCERPTS.start() && lines >= EXCERPT_LINES
+            {
+                continue;
+            }
             let modes: Vec<String> = observed[index].modes.iter().map(label).collect();
             let title = if observed[index].passed {
                 "Passed".to_owned()
@@ -238,7 +246,7 @@ impl Display for Evidence {
         self.write_symptoms(f)?;
         writeln!(
             f,
-            "\nIn the excerpts, each `<kind n>` stands for text that was removed; within one excerpt, equal numbers are equal text."
+            "\nIn the excerpts, each `<kind n>` stands for text that was removed; within one excerpt, equal numbers are equal text. A `path-from-task` is one that the task itself names."
         )?;
         self.excerpts.iter().try_for_each(|(title, excerpt)| writeln!(f, "\n{title}:\n\n```\n{excerpt}\n```"))
     }

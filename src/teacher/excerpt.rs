@@ -22,7 +22,8 @@ pub(super) fn excerpt(steps: &[Step]) -> String {
     let is_strict = steps.iter().any(|step| matches!(step, Step::Plan(_)));
     for (index, step) in steps.iter().enumerate() {
         match step {
-            Step::Start { tools, .. } => {
+            Step::Start { tools, instruction, .. } => {
+                sanitizer.read_task(instruction);
                 for tool in tools {
                     let arguments = tool.parameters["properties"].as_object().into_iter().flat_map(Map::keys);
                     offered.extend(arguments.chain([&tool.name]).map(|name| format!("{name} ")));
@@ -52,6 +53,8 @@ pub(super) fn excerpt(steps: &[Step]) -> String {
             _ => {}
         }
     }
+    let unused = sanitizer.unused_task_paths();
+    lines.extend((unused > 0).then(|| format!("(paths that the task names and no call used: {unused})")));
     if lines.len() > FIRST_LINES + LAST_LINES + 1 {
         let middle = FIRST_LINES..lines.len() - LAST_LINES;
         lines.splice(middle.clone(), [format!("({} lines left out)", middle.len())]);

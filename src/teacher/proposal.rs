@@ -127,13 +127,9 @@ mod tests {
     }
 
     #[test]
-    fn no_reply_panics_the_parser() {
-        let mut random = fastrand::Rng::with_seed(5);
-        let pieces =
-            ["<file path=\"a\">", "</file>", "<rationale>", "</rationale>", "```", "\n", "é", ">", " "];
-        for _ in 0..5000 {
-            let reply: String =
-                (0..random.usize(..9)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+    fn fuzzed_replies_never_give_an_unclosed_file() {
+        let seeds = ["<rationale>Why.</rationale>\n<file path=\"a.ts\">\n```ts\nlet a;\n```\n</file>\nBye"];
+        for reply in crate::fuzz::mutants(&seeds) {
             assert!(Proposal::parse(&reply).is_err() || reply.contains("</file>"));
         }
     }

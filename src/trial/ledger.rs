@@ -1,10 +1,11 @@
 //! Everything that was paid for, in SQLite: trials, their conditions, and the teacher's replies.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 use std::time::Duration;
 
-use rusqlite::{Connection, OptionalExtension, Params, params};
+use rusqlite::types::FromSqlError;
+use rusqlite::{Connection, ErrorCode, Params, Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -54,7 +55,7 @@ pub struct Totals {
 impl Ledger {
     pub fn open(folder: &Path) -> Result<Self> {
         std::fs::create_dir_all(folder).context(format_args!("cannot make {}", folder.display()))?;
-        let connect = || -> Result<(Connection, u32)> {
+        let connect = || -> rusqlite::Result<(Connection, u32)> {
             let database = Connection::open(folder.join(FILE))?;
             database.busy_timeout(Duration::from_secs(30))?;
             database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
@@ -64,24 +65,34 @@ impl Ledger {
             }
             Ok((database, version))
         };
-        let (database, version) = connect()
-            .context(format_args!("cannot open {}", folder.join(FILE).display()))
-            .hint("if it is damaged, move the archive folder away and run `evolve archive restore FILE`")?;
+        let (database, version) = connect().map_err(explain)?;
         check_version("ledger", version, VERSION)?;
         Ok(Self { database: Mutex::new(database), folder: folder.to_owned() })
     }
 
-    fn database(&self) -> MutexGuard<'_, Connection> {
-        self.database.lock().expect("no query panics")
+    fn with<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
+        work(&mut self.database.lock().expect("no query panics")).map_err(explain)
+    }
+
+    fn row<T>(
+        &self,
+        query: &str,
+        values: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        self.with(|database| database.prepare_cached(query)?.query_row(values, read))
+    }
+
+    fn execute(&self, statement: &str, values: impl Params) -> Result<()> {
+        self.with(|database| database.execute(statement, values).map(drop))
     }
 
     fn records<T: DeserializeOwned>(&self, query: &str, values: impl Params) -> Result<Vec<T>> {
-        let database = self.database();
-        let mut statement = database.prepare_cached(query)?;
-        let rows = statement.query_map(values, |row| row.get::<_, String>(0))?;
-        rows.map(|row| Ok(serde_json::from_str(&row?)?))
-            .collect::<Result<_>>()
-            .context("cannot read the ledger")
+        let read = |row: &Row| {
+            serde_json::from_str(row.get_ref(0)?.as_str()?)
+                .map_err(|error| FromSqlError::Other(error.into()).into())
+        };
+        self.with(|database| database.prepare_cached(query)?.query_map(values, read)?.collect())
     }
 
     pub fn trace_path(&self, trial: &str) -> PathBuf {
@@ -90,10 +101,8 @@ impl Ledger {
 
     pub(super) fn standing(&self, key: &Key) -> Result<Standing> {
         let key = key.digest();
-        let (tries, counted): (u32, u32) = self
-            .database()
-            .prepare_cached("SELECT count(*), count(*) FILTER (WHERE NOT outage) FROM trials WHERE key = ?")?
-            .query_row([&key], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let query = "SELECT count(*), count(*) FILTER (WHERE NOT outage) FROM trials WHERE key = ?";
+        let (tries, counted): (u32, u32) = self.row(query, [&key], |row| row.try_into())?;
         let last: Option<Trial> = self
             .records("SELECT record FROM trials WHERE key = ? ORDER BY retry DESC LIMIT 1", [&key])?
             .pop();
@@ -106,13 +115,13 @@ impl Ledger {
     }
 
     pub(super) fn add(&self, trial: &Trial, conditions: &Conditions) -> Result<()> {
-        let add = || -> Result<()> {
-            let mut database = self.database();
+        let (record, conditions_record) = (serde_json::to_string(trial)?, serde_json::to_string(conditions)?);
+        self.with(|database| {
             let transaction = database.transaction()?;
             let key = &trial.key;
             transaction.execute(
                 "INSERT OR IGNORE INTO conditions VALUES (?, ?)",
-                [&key.conditions, &serde_json::to_string(conditions)?],
+                [&key.conditions, &conditions_record],
             )?;
             transaction.execute(
                 "INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?)",
@@ -129,19 +138,16 @@ impl Ledger {
                     label(&trial.status),
                     (trial.spent().student_seconds() * 1000.0).round() as i64,
                     trial.spent().wall_ms as i64,
-                    serde_json::to_string(trial)?,
+                    record,
                 ],
             )?;
-            Ok(transaction.commit()?)
-        };
-        add().context("cannot write to the ledger").hint("free some disk space, then run the command again")
+            transaction.commit()
+        })
     }
 
     /// Gives an attempt its tries back, as they failed in an outage of the whole rig.
     pub(super) fn excuse(&self, key: &Key) -> Result<()> {
-        self.database()
-            .execute("UPDATE trials SET outage = 1 WHERE key = ? AND status = 'invalid'", [key.digest()])?;
-        Ok(())
+        self.execute("UPDATE trials SET outage = 1 WHERE key = ? AND status = 'invalid'", [key.digest()])
     }
 
     pub fn trial(&self, id_prefix: &str) -> Result<Trial> {
@@ -186,36 +192,40 @@ impl Ledger {
     pub fn mean_seconds(&self, student_digest: &str) -> Result<Option<f64>> {
         let query =
             "SELECT avg(wall_ms) / 1000 FROM trials WHERE student = ? AND status IN ('passed', 'failed')";
-        Ok(self.database().prepare_cached(query)?.query_row([student_digest], |row| row.get(0))?)
+        self.row(query, [student_digest], |row| row.get(0))
     }
 
     /// Every trial but the task checks.
     pub fn totals(&self) -> Result<Totals> {
         let query = "SELECT count(*), count(*) FILTER (WHERE status = 'invalid'), total(student_ms) / 1000 FROM trials WHERE purpose != 'check'";
-        let totals = |row: &rusqlite::Row| {
-            Ok(Totals { trials: row.get(0)?, invalid: row.get(1)?, student_seconds: row.get(2)? })
-        };
-        Ok(self.database().query_row(query, [], totals)?)
+        let (trials, invalid, student_seconds) = self.row(query, [], |row| row.try_into())?;
+        Ok(Totals { trials, invalid, student_seconds })
     }
 
     /// A value that must outlive a kill, such as a teacher's reply.
     pub fn note<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        let record: Option<String> = self
-            .database()
-            .query_row("SELECT record FROM notes WHERE name = ?", [name], |row| row.get(0))
-            .optional()?;
-        Ok(record.map(|record| serde_json::from_str(&record)).transpose()?.flatten())
+        Ok(self.records("SELECT record FROM notes WHERE name = ?", [name])?.pop().flatten())
     }
 
     pub fn set_note<T: Serialize>(&self, name: &str, value: Option<&T>) -> Result<()> {
-        self.database()
-            .execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [name, &serde_json::to_string(&value)?])?;
-        Ok(())
+        self.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [name, &serde_json::to_string(&value)?])
     }
 
     /// Writes a consistent copy, even during a run.
     pub fn snapshot(&self, to: &Path) -> Result<()> {
-        self.database().execute("VACUUM INTO ?", [to.to_string_lossy()]).context("cannot copy the ledger")?;
-        Ok(())
+        self.execute("VACUUM INTO ?", [to.to_string_lossy()])
     }
+}
+
+fn explain(error: rusqlite::Error) -> Error {
+    let hint = match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+            "free some disk space, then run the command again"
+        }
+        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
+            "check that you may write to the archive folder, and that its disk has room"
+        }
+        _ => "if it is damaged, move the archive folder away and run `evolve archive restore FILE`",
+    };
+    Error::new(format!("cannot use archive/{FILE}: {error}")).hint(hint)
 }

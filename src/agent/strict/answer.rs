@@ -116,3 +116,21 @@ fn check(value: &Value) -> Option<Check> {
     };
     check.filter(|check| check.rank() > 0)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_replies_give_no_blank_step_and_no_empty_check() {
+        let seeds = [
+            r#"{"steps": ["a", {"goal": "b", "consumes": ["c"], "check": {"run": "ls", "prints": 1}}]}"#,
+            r#"{'tool': 'write', 'args': {'path': 'a', 'content': 'b'}, 'check': {'exists': 'a'},}"#,
+            "```bash\nls\n```",
+        ];
+        for answer in crate::fuzz::mutants(&seeds).filter_map(|text| Answer::read(&text).ok()) {
+            assert!(answer.steps.iter().all(|step| !step.goal.is_empty()));
+            assert!(answer.check.is_none_or(|check| check.rank() > 0));
+        }
+    }
+}

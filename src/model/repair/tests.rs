@@ -248,14 +248,6 @@ fn commands() -> impl Strategy<Value = String> {
     r#"[a-c0-9 \n\t"'\\{}\[\]<>/:,`$é😀-]{1,24}"#
 }
 
-fn wreckage() -> impl Strategy<Value = String> {
-    let pieces = "<tool_call> </tool_call> <function= bash > <parameter= </parameter> </function> <arg_key> \
-                  </arg_key> <arg_value> </arg_value> [TOOL_CALLS] [ARGS] to=functions. <|message|> <think> \
-                  </think> { } {} [ ] \" ' \\ \\u : , \"name\" \"arguments\" ``` \n é";
-    let pieces: Vec<&str> = pieces.split(' ').collect();
-    prop::collection::vec(prop::sample::select(pieces), 0..24).prop_map(|pieces| pieces.concat())
-}
-
 proptest! {
     #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
@@ -276,15 +268,17 @@ proptest! {
             prop_assert!(calls.is_empty() || calls == [bash(&command)], "{:?} ran {:?}", &shape[..end], calls);
         }
     }
+}
 
-    #[test]
-    fn wreckage_yields_only_calls_that_a_server_can_read_back(texts in prop::collection::vec(wreckage(), 16)) {
-        for text in texts {
-            for call in [from_text(&text), from_call(&text, &text)].iter().flat_map(|reply| &reply.message.calls) {
-                prop_assert!((1..=64).contains(&call.name.len()) && !call.id.is_empty());
-                prop_assert!(call.name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)));
-                prop_assert!(call.fault.is_none() || call.arguments.is_empty());
-            }
+#[test]
+fn fuzzed_replies_yield_only_calls_that_a_server_can_read_back() {
+    let seeds = Vec::from_iter(shapes("echo \"a\" | tr a é").into_iter().map(|(_, shape)| shape));
+    for text in crate::fuzz::mutants(&seeds) {
+        for call in [from_text(&text), from_call(&text, &text)].iter().flat_map(|reply| &reply.message.calls)
+        {
+            assert!((1..=64).contains(&call.name.len()) && !call.id.is_empty(), "{text:?}");
+            assert!(call.name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)), "{text:?}");
+            assert!(call.fault.is_none() || call.arguments.is_empty(), "{text:?}");
         }
     }
 }

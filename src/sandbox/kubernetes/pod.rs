@@ -50,7 +50,7 @@ pub struct Pod {
 }
 
 struct Session {
-    _process: AttachedProcess,
+    process: AttachedProcess,
     /// True once the cluster reports that the shell has ended, and false if the connection broke instead.
     exited: Shared<BoxFuture<'static, bool>>,
 }
@@ -142,6 +142,7 @@ impl Instance for Pod {
     }
 
     async fn stop(&self) {
+        self.sessions.iter().for_each(|session| session.process.abort());
         self.lease.release().await;
     }
 }
@@ -189,8 +190,9 @@ async fn create(
 
 async fn open_shell(lease: &Lease, user: &str) -> Result<(Shell, Session)> {
     let become_user = ["bash", "--norc", "-c", BECOME_USER, user].into_iter().filter(|_| user != ROOT);
+    // containerd closes the input as soon as either output closes, so the shell keeps the second open.
     let command =
-        ["sh", "-c", r#"exec "$@" 2>&1"#, "sh"].into_iter().chain(become_user).chain(shell::PROGRAM);
+        ["sh", "-c", r#"exec "$@" 9>&2 2>&1"#, "sh"].into_iter().chain(become_user).chain(shell::PROGRAM);
     let options = AttachParams::default()
         .stdin(true)
         .stderr(false)
@@ -202,5 +204,5 @@ async fn open_shell(lease: &Lease, user: &str) -> Result<(Shell, Session)> {
     let streams = process.stdout().zip(process.stdin()).zip(process.take_status());
     let ((reader, writer), status) = streams.expect("a new process has its streams");
     let shell = Shell::open(reader, writer, &["/tmp", "/dev/shm"]).await?;
-    Ok((shell, Session { _process: process, exited: status.map(|status| status.is_some()).boxed().shared() }))
+    Ok((shell, Session { process, exited: status.map(|status| status.is_some()).boxed().shared() }))
 }

@@ -12,6 +12,7 @@ use crate::error::{Context, Error, Result};
 use crate::sandbox::engine::Launch;
 use crate::sandbox::{Environment, MAX_PROCESSES, SYSTEM_PATH, Variables, find_program, quote, shell};
 
+const NOBODY: u32 = 65534;
 const DEFAULT_MEMORY_MB: u64 = 4096;
 const DEFAULT_STORAGE_MB: u64 = 2048;
 
@@ -41,6 +42,8 @@ pub struct Bubblewrap {
     program: PathBuf,
     /// Versions before 0.7 cannot limit the size of a filesystem.
     limits_size: bool,
+    /// The kernel exempts root from the limit on processes.
+    pub as_nobody: bool,
 }
 
 impl Bubblewrap {
@@ -48,7 +51,8 @@ impl Bubblewrap {
         let program = find()?;
         let help = tokio::process::Command::new(&program).arg("--help").output().await;
         let help = help.context(format_args!("cannot run {}", program.display()))?;
-        Ok(Self { program, limits_size: String::from_utf8_lossy(&help.stdout).contains("--size") })
+        let limits_size = String::from_utf8_lossy(&help.stdout).contains("--size");
+        Ok(Self { program, limits_size, as_nobody: rustix::process::geteuid().is_root() })
     }
 
     /// Its standard input leads to the verifier's shell and its standard output to the agent's.
@@ -58,6 +62,9 @@ impl Bubblewrap {
         // bubblewrap would hold standard output open after the agent's shell has died, but not descriptor 3.
         command.args(["-c", r#"exec "$@" 3>&1 >/dev/null"#, "sh"]).arg(&self.program);
         command.env_clear().process_group(0);
+        if self.as_nobody {
+            command.uid(NOBODY).gid(NOBODY);
+        }
         command.args(["--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--as-pid-1"]);
         command.args(["--uid", "0", "--gid", "0", "--hostname", "sandbox", "--chdir", "/"]);
         // Mapping root into the nested sandbox takes CAP_SETFCAP.

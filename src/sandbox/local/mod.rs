@@ -32,9 +32,14 @@ pub struct Local {
 impl Local {
     async fn bubblewrap(&self) -> Result<&Bubblewrap> {
         let prove = async || {
-            let bubblewrap = Bubblewrap::new().await?;
+            let mut bubblewrap = Bubblewrap::new().await?;
             let launch = Launch { environment: Environment::empty("/app"), ..Launch::default() };
-            let sandbox = LocalSandbox::start(&bubblewrap, &launch).await.map_err(|error| {
+            let mut started = LocalSandbox::start(&bubblewrap, &launch).await;
+            // Some systems let only root make user namespaces.
+            if started.is_err() && std::mem::take(&mut bubblewrap.as_nobody) {
+                started = LocalSandbox::start(&bubblewrap, &launch).await;
+            }
+            let sandbox = started.map_err(|error| {
                 error.hint(
                     "bubblewrap needs user namespaces (on Ubuntu: sudo sysctl \
                      kernel.apparmor_restrict_unprivileged_userns=0); or set kind = \"docker\" under [sandbox]",

@@ -75,6 +75,19 @@ fn a_tool_that_prints_a_gigabyte_leaves_a_small_trace() {
 }
 
 #[test]
+fn a_tool_that_forks_without_end_meets_a_limit() {
+    let spawn = "import os\ntry:\n for n in range(6000): os.posix_spawn('/bin/sleep', ['sleep', '600'], {})\nexcept OSError: print(n)";
+    let student = Student::start(move |chat| match chat.turn() {
+        0 => Say::bash(format!("python3 -c \"{spawn}\"")),
+        _ => Say::text("Done."),
+    });
+    let lab = Lab::with_splits(&student, "", [1, 0, 0, 0]);
+    assert_eq!(lab.json(&["run", "--harness", "bare"])[0]["status"], "failed");
+    let started: u32 = student.requests()[1]["messages"][3]["content"].as_str().unwrap().parse().unwrap();
+    assert!((4000..4096).contains(&started), "{started}");
+}
+
+#[test]
 fn no_key_reaches_a_trace_brief_report_export_backup_or_sandbox() {
     const KEY: &str = "sk-test-4f9a1c77e2b04d";
     let student = Student::start(|chat| match chat.turn() {

@@ -6,6 +6,7 @@ mod engines;
 mod evidence;
 mod faults;
 mod fleet;
+mod formats;
 mod gate;
 mod holdout;
 mod kubernetes;

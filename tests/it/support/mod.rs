@@ -1,6 +1,7 @@
 //! What the integration tests share.
 
 pub mod browser;
+pub mod grow;
 pub mod lab;
 pub mod server;
 pub mod student;
