@@ -63,7 +63,8 @@ def main() -> None:
     row(*titles.split(","))
     row(*["---"] * len(titles.split(",")))
     for rule, gate in RULES.items():
-        project, everything = None, []
+        project: Path | None = None
+        everything: list[Json] = []
         for block in blocks:
             earlier, project = project, out / rule / block.stem
             if not project.exists():

@@ -21,7 +21,7 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
     let marks = probes.iter().map(|(level, passed)| format!(" {level}{}", if *passed { '+' } else { '-' }));
     out.text(format!("Probes:{}", String::from_iter(marks)));
     out.text(match probes.iter().filter(|(_, passed)| *passed).count() {
-        0 => format!("{} passed no probe, even with one input.", found.student),
+        _ if midpoint < 1.0 => format!("{} fails most steps even with one input.", found.student),
         passes if passes == probes.len() => {
             format!("{} passed every probe, up to {HIGHEST_LEVEL} inputs.", found.student)
         }

@@ -58,7 +58,7 @@ pub fn has_part(present: bool, script: &str) -> bool {
         assert!(std::env::var_os("CI").is_none(), "needs {script}");
         // Straight to the stream, since the test runner hides what a passing test prints.
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        writeln!(std::io::stderr(), "skipped {test}: needs {script}").unwrap();
+        drop(writeln!(std::io::stderr(), "skipped {test}: needs {script}"));
     }
     present
 }

@@ -113,6 +113,13 @@ async fn a_users_own_jobs_become_tasks() {
     assert!(imported.added[0] == "upper" && imported.added[1].starts_with("job-"));
     assert_eq!(imported.refused.iter().map(|(name, _)| name).collect::<Vec<_>>(), ["line 5", "../out"]);
     assert_sound(&dir.path().join("tasks/upper")).await;
+
+    let job = json!({ "instruction": "Nameless.", "check": "true" });
+    for text in [format!("# Ours\r{job},\r"), format!("```json\n{job}\n```"), format!("{:#}", json!([job]))] {
+        write(&file, &text);
+        let again = run(&file, None, &dir.path().join("tasks")).unwrap();
+        assert_eq!((again.unchanged.as_slice(), again.refused.len()), (&imported.added[1..], 0), "{text}");
+    }
 }
 
 #[tokio::test]

@@ -39,7 +39,7 @@ impl Staircase {
         let (mut level, mut stride, mut turned) = (2_u32, 1_u32, false);
         for (index, &(at, passed)) in self.probes.iter().enumerate() {
             turned |= index > 0 && self.probes[index - 1].1 != passed;
-            stride = if turned { stride.div_ceil(2) } else { (stride * 2).min(HIGHEST_LEVEL / 2) };
+            stride = if turned { stride.div_ceil(2) } else { (stride * 2).min(at).min(HIGHEST_LEVEL / 2) };
             level = if passed { at + stride } else { at.saturating_sub(stride) };
         }
         level.clamp(1, HIGHEST_LEVEL)

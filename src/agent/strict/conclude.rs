@@ -21,7 +21,8 @@ impl Engine<'_, '_, '_> {
         let root = &self.tree.nodes[ROOT];
         let whole = holds(root).filter(|_| is_done);
         let mut lines = vec![match (&whole, &root.intent.check) {
-            (Some(check), _) => format!("Done: {check}."),
+            (Some(check), _) if self.oracle.is_some() => format!("Done: {check}."),
+            (Some(check), _) => format!("Done, by the student's own check: {check}."),
             (None, None) if ending == Ending::Finished => {
                 "Not verified: there is no check of the whole.".into()
             }

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{PYTHON_IMAGE, Shelf, test_script, write};
 use crate::digest;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::files::{clean_text, read_text};
 
 #[derive(Default, Deserialize)]
@@ -26,10 +26,19 @@ struct Job {
 }
 
 pub fn import(file: &Path, shelf: &mut Shelf) -> Result<()> {
-    for (index, line) in read_text(file)?.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
-        match Job::parse(line) {
+    let text = read_text(file)?;
+    let records: Vec<(String, String)> = if text.trim_start().starts_with('[') {
+        let jobs: Vec<Value> = serde_json::from_str(&text).context(file.display()).hint("correct the JSON")?;
+        (1..).zip(jobs).map(|(number, job)| (format!("job {number}"), job.to_string())).collect()
+    } else {
+        let lines = (1..).zip(text.split(['\n', '\r']).map(|line| line.trim().trim_end_matches(',')));
+        let lines = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', '/', '`']));
+        lines.map(|(number, line)| (format!("line {number}"), line.to_owned())).collect()
+    };
+    for (place, record) in records {
+        match Job::parse(&record) {
             Ok(job) => shelf.add(&job.id(), |dir| job.write(dir)),
-            Err(error) => shelf.imported.refused.push((format!("line {}", index + 1), error)),
+            Err(error) => shelf.imported.refused.push((place, error)),
         }
     }
     Ok(())

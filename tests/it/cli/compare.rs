@@ -194,12 +194,12 @@ fn a_harness_against_itself_gives_the_noise_floor_of_each_task() {
 fn a_guard_that_fails_by_itself_is_left_out_once_its_noise_floor_is_known() {
     // The nudge loses both guards, which pass under the parent only after the noise floor was measured.
     for (measures_noise, verdict) in [(false, "rejected"), (true, "accepted")] {
-        let openings = Mutex::new(0);
+        let openings = Mutex::new(0_u32);
         let student = Student::start(move |chat| {
             let is_guard = chat.instruction().contains("guard-");
             let mut openings = openings.lock().unwrap();
             *openings += u32::from(chat.turn() == 0);
-            let is_noise = measures_noise && *openings <= 12 && *openings % 3 > 0;
+            let is_noise = measures_noise && *openings <= 12 && !openings.is_multiple_of(3);
             if is_guard && (is_noise || chat.mentions(NUDGE)) { Say::text("No.") } else { obedient(chat) }
         });
         let lab = Lab::with_splits(&student, "", [1, 5, 1, 2]);

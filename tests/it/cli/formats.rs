@@ -5,12 +5,12 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::FIXED;
 use crate::support::lab::{Lab, NUDGE, nudging_block, obedient};
 use crate::support::student::{Say, Student};
 
 const READERS: [&[&str]; 5] =
     [&["status"], &["lineage"], &["show", "A2"], &["show", "A1", "--trials"], &["show", "bare", "--trials"]];
+const SETTINGS: &str = "[gate]\nrule = 'fixed'\n[run]\nturns = 6";
 const SIZES: [usize; 4] = [1, 3, 1, 1];
 
 fn readings(lab: &Lab) -> Value {
@@ -42,7 +42,7 @@ fn every_stored_version_opens_whole() {
     assert!(!versions.is_empty());
     for folder in versions.into_iter().map(|entry| entry.unwrap().path()) {
         let (lab, stored) =
-            (Lab::with_splits(&student, FIXED, SIZES), |name: &str| folder.join(name).display().to_string());
+            (Lab::with_splits(&student, SETTINGS, SIZES), |name: &str| folder.join(name).display().to_string());
         lab.ok(&["archive", "restore", &stored("backup")]);
         std::fs::copy(stored("calibration.json"), lab.path("calibration.json")).unwrap();
         let then: Value = serde_json::from_slice(&std::fs::read(stored("readings.json")).unwrap()).unwrap();
@@ -54,7 +54,9 @@ fn every_stored_version_opens_whole() {
             Command::new("tar").args(["-xf", &stored("export.tar.gz"), "-C"]).arg(lab.path("")).status();
         assert!(unpacked.unwrap().success());
         assert_eq!(lab.json(&["show", "export"])[0]["harness"], then[2][0]["harness"]);
-        assert_eq!(lab.offer("AGENTS.md", "Be brief.")["verdict"], "rejected");
+        lab.write("AGENTS.md", "Be brief.");
+        let next = lab.json(&["cycle", "--phase", "A", "--rerun", "--block", "AGENTS.md"]).remove(0);
+        assert_eq!([&next["cycle"], &next["parent"]], ["A3", "A2"]);
     }
 }
 
@@ -65,7 +67,7 @@ fn store_this_version() {
         true => Say::text(r#"{"steps": ["a", "b", "c"], "size": "split", "check": {"exists": "done"}}"#),
         false => obedient(chat),
     });
-    let lab = Lab::with_splits(&student, &format!("{FIXED}[run]\nturns = 6"), SIZES);
+    let lab = Lab::with_splits(&student, SETTINGS, SIZES);
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").join(env!("CARGO_PKG_VERSION"));
     std::fs::create_dir_all(&folder).unwrap();
     lab.offer("idle.ts", &nudging_block("Hm."));

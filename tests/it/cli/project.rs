@@ -17,7 +17,7 @@ fn every_starter_task_passes_with_its_solution_and_fails_with_no_action() {
     let tasks = run(&["tasks", "list", "-C", "new", "--json"]).lines();
     let values = |key| tasks.iter().map(|task| task[key].as_str().unwrap()).collect::<BTreeSet<_>>();
     assert_eq!(values("difficulty"), ["easy", "hard", "medium"].into());
-    assert_eq!(values("category"), ["bugfix", "build", "data", "files", "git", "text"].into());
+    assert_eq!(values("category"), ["bugfix", "build", "data", "files", "git", "media", "prose", "text"].into());
     assert!(run(&["tasks", "list", "-C", "new", "--subset", "quick", "--json"]).lines().len() >= 20);
 }
 

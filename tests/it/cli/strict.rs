@@ -68,7 +68,7 @@ fn sigkill_or_ctrl_c_then_resume_repeats_no_committed_step() {
         assert_eq!(first.stderr.contains("last committed step"), signal == Signal::INT);
 
         let second = Run::from(solve().wait_with_output().unwrap());
-        assert!(second.stderr.contains("Done: `done` exists."), "{}", second.stderr);
+        assert!(second.stderr.contains("own check: `done` exists."), "{}", second.stderr);
         assert_eq!(*asked.lock().unwrap(), ["plan", "one", "two", "three", "three"]);
         assert_eq!(std::fs::read_to_string(format!("{folder}/log")).unwrap(), "zero\none\ntwo\nthree\n");
         assert_eq!(std::fs::read_dir(lab.outside("state/evolve/solve")).unwrap().count(), 0);
