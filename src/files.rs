@@ -1,10 +1,13 @@
 //! Reading the text files that people edit, and writing files that survive a kill.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
+
+const MAX_TEXT_BYTES: u64 = 64 << 20;
 
 /// Drops a byte-order mark and turns CRLF into LF.
 pub fn clean_text(text: &str) -> String {
@@ -12,7 +15,12 @@ pub fn clean_text(text: &str) -> String {
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path).context(format_args!("cannot read {}", path.display()))?;
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes));
+    if read.context(format_args!("cannot read {}", path.display()))? as u64 > MAX_TEXT_BYTES {
+        return Err(Error::new(format!("{} is over 64 MiB", path.display()))
+            .hint("check that it is the right file, or split it"));
+    }
     let text = String::from_utf8(bytes).context(path.display()).hint("save the file as UTF-8")?;
     Ok(clean_text(&text))
 }

@@ -32,12 +32,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::context::Context;
 use crate::cycle::{PREFLIGHT_COMMAND, serve_preflight};
 use crate::error::{Context as _, Result};
 use crate::format::printable;
 use crate::project::Config;
+
+const WANTED_OPEN_FILES: u64 = 16_384;
 
 /// Makes a frozen small model a better agent by evolving its harness.
 ///
@@ -99,6 +102,7 @@ pub fn main() -> ExitCode {
                 .context(format_args!("cannot enter {}", directory.display()))
                 .hint("give -C a folder that exists")?;
         }
+        allow_many_open_files();
         let runtime = tokio::runtime::Runtime::new()?;
         let result = runtime.block_on(dispatch(cli.command, &Context::new(cli.json)));
         runtime.shutdown_background();
@@ -110,6 +114,13 @@ pub fn main() -> ExitCode {
         eprintln!("next: {}", printable(hint));
     }
     if error.budget_spent { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Each trial in flight holds a few, and the usual soft limit is 1,024.
+fn allow_many_open_files() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(u64::MAX).min(WANTED_OPEN_FILES);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: current.map(|now| now.max(wanted)), maximum });
 }
 
 async fn dispatch(command: Command, context: &Context) -> Result<()> {

@@ -28,7 +28,8 @@ struct Job {
 pub fn import(file: &Path, shelf: &mut Shelf) -> Result<()> {
     let text = read_text(file)?;
     let records: Vec<(String, String)> = if text.trim_start().starts_with('[') {
-        let jobs: Vec<Value> = serde_json::from_str(&text).context(file.display()).hint("correct the JSON")?;
+        let jobs: Vec<Value> =
+            serde_json::from_str(&text).context(file.display()).hint("correct the JSON")?;
         (1..).zip(jobs).map(|(number, job)| (format!("job {number}"), job.to_string())).collect()
     } else {
         let lines = (1..).zip(text.split(['\n', '\r']).map(|line| line.trim().trim_end_matches(',')));

@@ -41,8 +41,9 @@ fn every_stored_version_opens_whole() {
         Vec::from_iter(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").read_dir().unwrap());
     assert!(!versions.is_empty());
     for folder in versions.into_iter().map(|entry| entry.unwrap().path()) {
-        let (lab, stored) =
-            (Lab::with_splits(&student, SETTINGS, SIZES), |name: &str| folder.join(name).display().to_string());
+        let (lab, stored) = (Lab::with_splits(&student, SETTINGS, SIZES), |name: &str| {
+            folder.join(name).display().to_string()
+        });
         lab.ok(&["archive", "restore", &stored("backup")]);
         std::fs::copy(stored("calibration.json"), lab.path("calibration.json")).unwrap();
         let then: Value = serde_json::from_slice(&std::fs::read(stored("readings.json")).unwrap()).unwrap();

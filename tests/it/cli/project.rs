@@ -17,8 +17,24 @@ fn every_starter_task_passes_with_its_solution_and_fails_with_no_action() {
     let tasks = run(&["tasks", "list", "-C", "new", "--json"]).lines();
     let values = |key| tasks.iter().map(|task| task[key].as_str().unwrap()).collect::<BTreeSet<_>>();
     assert_eq!(values("difficulty"), ["easy", "hard", "medium"].into());
-    assert_eq!(values("category"), ["bugfix", "build", "data", "files", "git", "media", "prose", "text"].into());
+    assert_eq!(
+        values("category"),
+        ["bugfix", "build", "data", "files", "git", "media", "prose", "text"].into()
+    );
     assert!(run(&["tasks", "list", "-C", "new", "--subset", "quick", "--json"]).lines().len() >= 20);
+}
+
+#[test]
+fn completions_and_the_schema_need_no_project() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |args: &[&str]| Run::from(evolve(folder.path(), args).output().unwrap()).stdout;
+    let complete = "COMP_WORDS=(evolve cal); COMP_CWORD=1; _evolve evolve cal evolve; echo $COMPREPLY";
+    std::fs::write(folder.path().join("script"), run(&["completions", "bash"]) + complete).unwrap();
+    let completed = std::process::Command::new("bash").arg(folder.path().join("script")).output().unwrap();
+    assert_eq!(completed.stdout, b"calibrate\n");
+    let schema: serde_json::Value = serde_json::from_str(&run(&["schema"])).unwrap();
+    assert_eq!(schema["$defs"]["GateConfig"]["properties"]["alpha"]["default"], 0.15);
+    assert_eq!(schema["additionalProperties"], false);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::arch::x86_64::*;
 
 use super::Strip;
 use super::matrix::{Block, Steps};
-use super::x86::{PREFETCH, cast, unrolled};
+use super::x86::{PREFETCH, cast, entry_points, unrolled};
 
 /// Proof that this processor has AVX2.
 #[derive(Clone, Copy)]
@@ -17,39 +17,9 @@ impl Avx2 {
     pub fn detect() -> Option<Self> {
         is_x86_feature_detected!("avx2").then_some(Self(()))
     }
-
-    #[inline(always)]
-    pub fn vectorised<T>(self, work: impl FnOnce() -> T) -> T {
-        // SAFETY: `self` proves AVX2.
-        unsafe { vectorised(work) }
-    }
-
-    #[inline(always)]
-    pub fn multiply_tile<const TOKENS: usize>(
-        self,
-        panel: &[Block],
-        tile: &[[Steps; TOKENS]],
-    ) -> [Strip; TOKENS] {
-        // SAFETY: `self` proves AVX2.
-        unsafe { multiply_tile(panel, tile) }
-    }
-
-    #[inline(always)]
-    pub fn weigh_rows<const QUERIES: usize, const ROWS: usize>(
-        self,
-        rows: &[[i16; 16]; ROWS],
-        weights: [&[f32; ROWS]; QUERIES],
-        sums: &mut [Strip; QUERIES],
-    ) {
-        // SAFETY: `self` proves AVX2.
-        unsafe { weigh_rows(rows, weights, sums) }
-    }
 }
 
-#[target_feature(enable = "avx2")]
-fn vectorised<T>(work: impl FnOnce() -> T) -> T {
-    work()
-}
+entry_points!(Avx2, "avx2");
 
 #[target_feature(enable = "avx2")]
 fn multiply_tile<const TOKENS: usize>(panel: &[Block], tile: &[[Steps; TOKENS]]) -> [Strip; TOKENS] {

@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use super::Strip;
 use super::matrix::{Block, Steps};
-use super::x86::{PREFETCH, cast, unrolled};
+use super::x86::{PREFETCH, cast, entry_points, unrolled};
 
 /// Proof that this processor has AVX-512 with its integer dot product.
 #[derive(Clone, Copy)]
@@ -14,39 +14,9 @@ impl Avx512 {
     pub fn detect() -> Option<Self> {
         (is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vnni")).then_some(Self(()))
     }
-
-    #[inline(always)]
-    pub fn vectorised<T>(self, work: impl FnOnce() -> T) -> T {
-        // SAFETY: `self` proves the features.
-        unsafe { vectorised(work) }
-    }
-
-    #[inline(always)]
-    pub fn multiply_tile<const TOKENS: usize>(
-        self,
-        panel: &[Block],
-        tile: &[[Steps; TOKENS]],
-    ) -> [Strip; TOKENS] {
-        // SAFETY: `self` proves the features.
-        unsafe { multiply_tile(panel, tile) }
-    }
-
-    #[inline(always)]
-    pub fn weigh_rows<const QUERIES: usize, const ROWS: usize>(
-        self,
-        rows: &[[i16; 16]; ROWS],
-        weights: [&[f32; ROWS]; QUERIES],
-        sums: &mut [Strip; QUERIES],
-    ) {
-        // SAFETY: `self` proves the features.
-        unsafe { weigh_rows(rows, weights, sums) }
-    }
 }
 
-#[target_feature(enable = "avx512bw,avx512vnni")]
-fn vectorised<T>(work: impl FnOnce() -> T) -> T {
-    work()
-}
+entry_points!(Avx512, "avx512bw,avx512vnni");
 
 #[target_feature(enable = "avx512bw,avx512vnni")]
 fn multiply_tile<const TOKENS: usize>(panel: &[Block], tile: &[[Steps; TOKENS]]) -> [Strip; TOKENS] {
