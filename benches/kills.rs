@@ -82,8 +82,8 @@ fn main() {
         );
         let now = trials(&broken);
         assert!(now.is_superset(&kept), "a finished trial was lost or changed");
-        let is_behind = now.len() * (KILLS as usize) < trials(&unbroken).len() * kills as usize * 9 / 10;
-        longest = longest.mul_f64(if is_behind { 1.1 } else { 0.9 });
+        let is_behind = now.len() * (KILLS as usize) < trials(&unbroken).len() * kills as usize * 8 / 10;
+        longest = longest.mul_f64(if is_behind { 1.1 } else { 0.8 });
         (kept, kills) = (now, kills + 1);
     }
     broken.ok(&CYCLE);

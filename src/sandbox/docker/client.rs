@@ -10,6 +10,7 @@ use crate::error::{Context, Error, Result};
 use crate::sandbox::{Environment, find_program};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const RESTART_TIME: Duration = Duration::from_secs(60);
 
 pub async fn connect() -> Result<Docker> {
     let connect = async {
@@ -20,6 +21,16 @@ pub async fn connect() -> Result<Docker> {
         .await
         .context("cannot reach Docker")
         .hint("start Docker and check that `docker info` works for this user, or set DOCKER_HOST")
+}
+
+/// Gives an engine that is restarting the time to come back. Whatever is asked of it next says if it has not.
+pub async fn wait_for(client: &Docker) {
+    let answers = async {
+        while client.ping().await.is_err() {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+    };
+    let _ = tokio::time::timeout(RESTART_TIME, answers).await;
 }
 
 /// Docker refuses a limit above the number of processors that it has.

@@ -128,6 +128,7 @@ impl Engine for Docker {
     async fn start(&self, launch: &Launch) -> Result<Box<dyn Instance>> {
         let plan = self.plan(launch).await?;
         let client = self.client().await?;
+        client::wait_for(client).await;
         let lease = Lease::new(client, matches!(plan, Plan::Compose(_)));
         let name = match plan {
             Plan::Image(image) => run(client, image, launch, &lease).await?,

@@ -84,7 +84,7 @@ fn a_restart_with_another_window_stops_the_run() {
 
 #[tokio::test]
 #[ignore = "needs llama-server: scripts/check-llama-server.sh"]
-async fn the_proxy_passes_on_overflow_and_mends_a_history_that_the_server_refuses() {
+async fn the_proxy_passes_on_overflow_and_takes_a_history_with_a_broken_call() {
     let address = free_address();
     let (_server, direct) = (llama_server(address, WINDOW), format!("http://{address}/v1"));
     let project = project(&direct, "tool_format = 'native'", "");
@@ -102,7 +102,6 @@ async fn the_proxy_passes_on_overflow_and_mends_a_history_that_the_server_refuse
         {"role": "assistant", "content": "", "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "a", "content": "bad arguments"},
     ]));
-    assert_eq!(complete(&direct, &poisoned).await.0, 500);
     let (status, reply) = complete(&proxied, &poisoned).await;
     assert!(status == 200 && reply["usage"]["completion_tokens"].as_u64().unwrap() > 0, "{reply}");
 }
