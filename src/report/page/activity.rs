@@ -8,10 +8,6 @@ use crate::format::duration;
 use crate::stats::Count;
 use crate::trial::{Cost, Trial};
 
-pub(super) fn paid(trial: &Trial) -> Cost {
-    trial.cost
-}
-
 pub(super) fn blocks(data: &Data) -> Html {
     #[derive(Default)]
     struct Activity {
@@ -93,7 +89,7 @@ pub(super) fn costs(data: &Data) -> Html {
 }
 
 fn cost_row(name: &str, trials: &[&Trial]) -> Html {
-    let Cost { usage, timing, tool_ms, verify_ms, .. } = trials.iter().map(|trial| paid(trial)).sum();
+    let Cost { usage, timing, tool_ms, verify_ms, .. } = trials.iter().map(|trial| trial.spent()).sum();
     let counts = [
         name.to_owned(),
         number(trials.len()),

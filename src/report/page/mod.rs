@@ -128,7 +128,7 @@ fn headline(data: &Data) -> Result<Html> {
     };
     let best = data.history.best()?;
     let accepted = data.records().filter(|record| record.verdict == Verdict::Accepted).count();
-    let cost: Cost = data.trials.iter().map(activity::paid).sum();
+    let cost: Cost = data.trials.iter().map(|trial| trial.spent()).sum();
     let tokens = number(cost.usage.output_tokens);
     Ok(html!(
         "<div class='cards'>{}{}{}{}</div>",

@@ -8,7 +8,6 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde::Serialize;
 
-use super::activity::paid;
 use super::data::{Data, purpose};
 use super::html::{Html, each, html};
 use crate::agent::{Ending, Step};
@@ -86,8 +85,8 @@ pub(super) fn list(data: &Data, trace_bytes: u64) -> Listing {
             ending: trial.ending,
             mode: trial.failure_modes().first().map(label).unwrap_or_default(),
             turns: trial.symptoms.turns,
-            tokens: paid(trial).usage.output_tokens,
-            time: duration(paid(trial).student_seconds()),
+            tokens: trial.spent().usage.output_tokens,
+            time: duration(trial.spent().student_seconds()),
             problem: trial.problem.clone().or(fault).unwrap_or_default(),
             parent: parent.copied(),
             bundle: bundled.get(id.as_str()).copied(),

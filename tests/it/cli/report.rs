@@ -40,6 +40,18 @@ fn the_report_keeps_the_seal_until_test_is_opened() {
 }
 
 #[test]
+fn replayed_replies_are_not_counted_as_spent() {
+    let student = Student::start(|_| Say::text("No."));
+    let lab = Lab::with_splits(&student, "", [1, 3, 1, 0]);
+    let record = lab.offer("nudge.ts", &nudging_block("Hm."));
+    assert!(record["effort"]["replies_reused"].as_u64() > Some(0));
+    let per_reply = lab.json(&["show", "start", "--trials"])[0]["cost"]["output_tokens"].as_u64().unwrap();
+    lab.ok(&["report"]);
+    let tokens = per_reply * student.requests().len() as u64;
+    assert!(lab.read("report.html").contains(&format!("trials, {tokens} output tokens")));
+}
+
+#[test]
 fn it_replaces_only_a_report_and_says_which_traces_it_lacks() {
     let student = Student::start(obedient);
     let lab = Lab::new(&student, "");
