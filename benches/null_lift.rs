@@ -54,7 +54,7 @@ fn experiment(seed: u64) -> Experiment {
     (0..TASKS).for_each(|task| lab.add_task(&format!("job-{task}")));
     let triage = lab.json(&["triage"]);
     lab.ok(&["split", "--seed", &seed.to_string()]);
-    let record = lab.offer("idle.md", "This line changes nothing.\n");
+    let record = lab.offer("AGENTS.md", "This line changes nothing.\n");
     assert!(record["trials"].as_u64() > Some(0), "the block was never tried: {record}");
     let opening = lab.json(&["test", "open"]).remove(0);
 

@@ -61,7 +61,9 @@ impl Estimate {
 
     /// As a change in percentage points.
     pub fn points(self) -> String {
-        let [value, low, high] = [self.value, self.low, self.high].map(|share| share * 100.0);
+        // Adding zero turns -0.0 into 0.0.
+        let [value, low, high] =
+            [self.value, self.low, self.high].map(|share| (share * 1000.0).round() / 10.0 + 0.0);
         format!("{value:+.1} points (95%: {low:+.1} to {high:+.1})")
     }
 
