@@ -17,8 +17,6 @@ use crate::error::{Error, Result};
 use crate::harness::Harness;
 use crate::task::Task;
 
-/// Beside the agents, one trial may be starting its sandbox and one verifying.
-const TRIALS_BESIDE_AGENTS: usize = 2;
 /// This many attempts in a row lost to the server or the engine is an outage, not bad luck.
 const OUTAGE_ATTEMPTS: usize = 3;
 
@@ -114,7 +112,9 @@ impl Runner {
                 }
             }
         };
-        let in_flight = self.rig.run.concurrency + TRIALS_BESIDE_AGENTS;
+        // Beside every eight agents, one trial may be starting its sandbox and one verifying.
+        let agents = self.rig.run.concurrency;
+        let in_flight = agents + 2 * agents.div_ceil(8);
         stream::iter(chains(due)).for_each_concurrent(in_flight, settle).await;
         match halt.into_inner() {
             Some(error) => Err(error),
