@@ -41,17 +41,18 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         plan.cycles
     ));
     let row = |Outlook { val, gain, forecast, trials, hours }: &Outlook| {
+        let [low, high] = forecast.accept_range.map(|share| share * 100.0);
         [
             format!("{val}{}", if *val == plan.val { " (yours)" } else { "" }),
             format!("+{:.1}", gain * 100.0).replace(".0", ""),
-            format!("{:.0}%", forecast.accept_chance * 100.0),
+            format!("{:.0}% ({low:.0}-{high:.0})", forecast.accept_chance * 100.0),
             format!("{:.0}", forecast.child_trials),
             format!("{trials:.0}"),
             duration(hours * 3600.0),
         ]
     };
     out.table(
-        ["Val tasks", "gain", "accepted", "trials a block", "trials in all", "time"],
+        ["Val tasks", "gain", "accepted (95%)", "trials a block", "trials in all", "time"],
         plan.outlooks.iter().map(row),
     );
     if plan.val < plan.smallest_val {

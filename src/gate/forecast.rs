@@ -6,7 +6,7 @@ use serde::Serialize;
 use statrs::distribution::{Beta, ContinuousCDF};
 
 use super::{GateConfig, Group, Outcomes, Side, drive};
-use crate::stats::Count;
+use crate::stats::{Count, Estimate};
 
 /// The pooled pass rate counts as this many attempts at each task.
 const PRIOR_ATTEMPTS: f64 = 2.0;
@@ -19,6 +19,8 @@ const LARGEST_SHIFT: f64 = 24.0;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 pub struct Forecast {
     pub accept_chance: f64,
+    /// Its 95% interval, for the simulation's own sampling error.
+    pub accept_range: [f64; 2],
     /// With none cached. A parent's later candidates pay only for those that no earlier one needed.
     pub parent_trials: f64,
     pub child_trials: f64,
@@ -49,8 +51,11 @@ pub fn forecast(config: &GateConfig, val: &[Count], guards: &[Count], gain: f64,
         accepted += u64::from(decision.rejection.is_none());
     }
     let mean = |total: u64| total as f64 / f64::from(runs.max(1));
+    let Estimate { low, high, .. } =
+        Estimate::of_scores((0..runs).map(|run| f64::from(u64::from(run) < accepted)));
     Forecast {
         accept_chance: mean(accepted),
+        accept_range: [low, high],
         parent_trials: mean(parent_trials),
         child_trials: mean(child_trials),
     }

@@ -241,6 +241,8 @@ fn a_plan_comes_from_measured_trials_and_runs_none() {
         "{plan}"
     );
     let first = &plan["outlooks"][0];
+    let [low, high] = [0, 1].map(|end| first["accept_range"][end].as_f64().unwrap());
+    assert!(low <= chances[0] && chances[0] < high && high - low < 0.1, "{first}");
     let seconds = first["trials"].as_f64().unwrap() * plan["seconds_per_trial"].as_f64().unwrap();
     assert!(seconds > 0.0 && (first["hours"].as_f64().unwrap() * 3600.0 - seconds).abs() < 1e-6);
     assert!(lab.ok(&["plan"]).stdout.contains("5 (yours)"));
