@@ -95,12 +95,11 @@ pub async fn run(args: Args, context: &Context) -> Result<()> {
         let speaker = if agent == Controller::Strict { "" } else { "The student says: " };
         note(&format!("{speaker}{}", solution.answer));
     }
+    let files = if changed.len() == 1 { "1 file".to_owned() } else { format!("{} files", changed.len()) };
     let outcome = match applied? {
         _ if changed.is_empty() => "No file changed.".to_owned(),
-        Some(()) => format!("Applied the changes to {} files.", changed.len()),
-        None => {
-            format!("{} files would change; pipe the patch to `git apply`, or use --apply.", changed.len())
-        }
+        Some(()) => format!("Applied the changes to {files}."),
+        None => format!("{files} would change; pipe the patch to `git apply`, or use --apply."),
     };
     note(&format!(
         "Ending: {}, after {} of student time. {outcome}",
