@@ -1,11 +1,12 @@
 //! Tasks written by tests, and the engines to run them on.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use evolve::sandbox::{Command, Kind, KubernetesConfig, Role, Sandbox, SandboxConfig, Sandboxes};
 use evolve::task::Task;
 use evolve::trial::verify::{Steps, Verification, run_solution};
+
+use crate::support::parts::has_part;
 
 pub const IMAGE: &str = "python:3.12-bookworm";
 
@@ -50,17 +51,6 @@ pub fn has_kubernetes() -> bool {
 
 pub fn registry() -> Option<String> {
     std::env::var("EVOLVE_TEST_REGISTRY").ok()
-}
-
-/// Says that a test is skipped for want of a real part, or fails it in CI.
-pub fn has_part(present: bool, script: &str) -> bool {
-    if !present {
-        assert!(std::env::var_os("CI").is_none(), "needs {script}");
-        // Straight to the stream, since the test runner hides what a passing test prints.
-        let test = std::thread::current().name().unwrap_or_default().to_owned();
-        drop(writeln!(std::io::stderr(), "skipped {test}: needs {script}"));
-    }
-    present
 }
 
 pub fn sandboxes(kind: Kind) -> Sandboxes {

@@ -47,7 +47,8 @@ fn folder() -> Option<&'static Path> {
         Ok(source) => Some(&source.folder),
         Err(error) => {
             assert!(std::env::var_os("CI").is_none(), "{error}");
-            eprintln!("skipped: {error}");
+            // Straight to the stream, since the test runner hides what a passing test prints.
+            drop(std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {error}\n").as_bytes()));
             None
         }
     }

@@ -9,8 +9,9 @@ use serde_json::json;
 use super::stock::{self, Case};
 use super::{LIMITS, Run, Trial, stock_later};
 use crate::harness::{stock_blocks, stock_dir};
+use crate::support::parts::has_part;
 use crate::support::student::Say;
-use crate::task_folder::{TaskFolder, has_docker, has_part};
+use crate::task_folder::{TaskFolder, has_docker};
 
 pub fn kit() -> Option<Kit> {
     let kit = Kit::find().ok();

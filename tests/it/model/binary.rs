@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::agent::pi::kit;
+use crate::support::parts::has_part;
 use crate::support::student::{Say, Student};
-use crate::task_folder::has_part;
 
 pub const TASK: &str = "count-poem-lines";
 

@@ -6,6 +6,8 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
 
+use super::parts::has_part;
+
 const FLAGS: [&str; 9] = [
     "--headless",
     "--remote-debugging-pipe",
@@ -31,9 +33,7 @@ pub struct Browser {
 impl Browser {
     /// `None`, with a word on why, where Chromium is missing.
     pub fn start() -> Option<Self> {
-        if Command::new("chromium").arg("--version").output().is_err() {
-            assert!(std::env::var_os("CI").is_none(), "install chromium");
-            eprintln!("skipped: needs chromium");
+        if !has_part(Command::new("chromium").arg("--version").output().is_ok(), "chromium") {
             return None;
         }
         let profile = tempfile::tempdir().unwrap();

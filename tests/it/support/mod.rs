@@ -3,5 +3,6 @@
 pub mod browser;
 pub mod grow;
 pub mod lab;
+pub mod parts;
 pub mod server;
 pub mod student;
