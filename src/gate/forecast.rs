@@ -16,7 +16,7 @@ const LEAST_CHANCE: f64 = 1e-4;
 const LARGEST_SHIFT: f64 = 24.0;
 
 /// Means for one candidate, with every trial live.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Forecast {
     pub accept_chance: f64,
     /// Its 95% interval, for the simulation's own sampling error.
@@ -153,6 +153,7 @@ mod tests {
         for val in [counts(&[0; 12], 0), counts(&[0; 300], 30), counts(&[0, 0, 0, 0, 500], 500)] {
             assert!(forecast(&sequential(), &val, &counts(&[50; 40], 50), 0.5, 10).accept_chance > 0.5);
         }
-        assert_eq!(forecast(&sequential(), &[], &[], 0.5, 10), Forecast::default());
+        let none = forecast(&sequential(), &[], &[], 0.5, 10);
+        assert_eq!([none.accept_chance, none.parent_trials, none.child_trials], [0.0; 3]);
     }
 }
