@@ -243,7 +243,7 @@ fn bad_requests_are_refused_before_any_trial() {
         (&["bare", "nobody"][..], "no harness is called nobody"),
         (&["bare", "--leave-out"], "no block to leave out"),
         (&["bare", "start", "--agent", "oracle"], "uses no student"),
-        (&["bare", "start", "--agent", "native,native,native"], "more agents than"),
+        (&["bare", "start", "--agent", "native,native,native"], "--agent has more values than"),
         (&["bare", "start", "--student", "empty.toml"], "no [student] table"),
         (&["bare", "start", "--student", "missing.toml"], "missing.toml"),
         (&["bare", "start", "--tasks", "missing"], "is not a folder"),
