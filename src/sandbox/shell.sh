@@ -53,8 +53,8 @@ __start() {
 # What the command left running may print on, but to nobody.
 __finish() {
   kill -KILL "$__relay"
-  wait "$__relay"
-  cat <&7 >/dev/null 8>&- &
+  # A relay that ended by itself has read all that there will be.
+  if ! wait "$__relay"; then cat <&7 >/dev/null 8>&- & fi
   exec 7<&-
   [ "$__input" = /dev/null ] || : >"$__input"
 }

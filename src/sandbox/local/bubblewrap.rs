@@ -12,7 +12,7 @@ use crate::error::{Context, Error, Result};
 use crate::sandbox::engine::Launch;
 use crate::sandbox::{Environment, MAX_PROCESSES, SYSTEM_PATH, Variables, find_program, quote, shell};
 
-const NOBODY: u32 = 65534;
+const AS_NOBODY: [&str; 3] = ["--reuid=65534", "--regid=65534", "--clear-groups"];
 const DEFAULT_MEMORY_MB: u64 = 4096;
 const DEFAULT_STORAGE_MB: u64 = 2048;
 
@@ -42,8 +42,9 @@ pub struct Bubblewrap {
     program: PathBuf,
     /// Versions before 0.7 cannot limit the size of a filesystem.
     limits_size: bool,
-    /// The kernel exempts root from the limit on processes.
-    pub as_nobody: bool,
+    /// For root, whom the kernel exempts from the limit on processes. `Command::uid` would fork this
+    /// whole process for each sandbox.
+    pub setpriv: Option<PathBuf>,
 }
 
 impl Bubblewrap {
@@ -52,7 +53,12 @@ impl Bubblewrap {
         let help = tokio::process::Command::new(&program).arg("--help").output().await;
         let help = help.context(format_args!("cannot run {}", program.display()))?;
         let limits_size = String::from_utf8_lossy(&help.stdout).contains("--size");
-        Ok(Self { program, limits_size, as_nobody: rustix::process::geteuid().is_root() })
+        let setpriv = rustix::process::geteuid().is_root().then(|| {
+            find_program("setpriv").ok_or_else(|| {
+                Error::new("root needs setpriv for the local sandbox").hint("install util-linux")
+            })
+        });
+        Ok(Self { program, limits_size, setpriv: setpriv.transpose()? })
     }
 
     /// Its standard input leads to the verifier's shell and its standard output to the agent's.
@@ -60,11 +66,11 @@ impl Bubblewrap {
         let storage_mb = launch.environment.storage_mb.unwrap_or(DEFAULT_STORAGE_MB);
         let mut command = Command::new("/bin/sh");
         // bubblewrap would hold standard output open after the agent's shell has died, but not descriptor 3.
-        command.args(["-c", r#"exec "$@" 3>&1 >/dev/null"#, "sh"]).arg(&self.program);
-        command.env_clear().process_group(0);
-        if self.as_nobody {
-            command.uid(NOBODY).gid(NOBODY);
+        command.args(["-c", r#"exec "$@" 3>&1 >/dev/null"#, "sh"]).env_clear().process_group(0);
+        if let Some(setpriv) = &self.setpriv {
+            command.arg(setpriv).args(AS_NOBODY);
         }
+        command.arg(&self.program);
         command.args(["--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--as-pid-1"]);
         command.args(["--uid", "0", "--gid", "0", "--hostname", "sandbox", "--chdir", "/"]);
         // Mapping root into the nested sandbox takes CAP_SETFCAP.

@@ -36,7 +36,7 @@ impl Local {
             let launch = Launch { environment: Environment::empty("/app"), ..Launch::default() };
             let mut started = LocalSandbox::start(&bubblewrap, &launch).await;
             // Some systems let only root make user namespaces.
-            if started.is_err() && std::mem::take(&mut bubblewrap.as_nobody) {
+            if started.is_err() && bubblewrap.setpriv.take().is_some() {
                 started = LocalSandbox::start(&bubblewrap, &launch).await;
             }
             let sandbox = started.map_err(|error| {
