@@ -1,5 +1,4 @@
 //! Prints trials a second, and evolve's own peak memory, with a scripted student that takes one second a reply.
-//! Arguments are the numbers of trials in flight.
 
 #[allow(dead_code)]
 #[path = "../tests/it/support/mod.rs"]
@@ -8,11 +7,25 @@ mod support;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use clap::Parser;
+
 use support::lab::{Lab, SOLVE};
 use support::student::{Say, Student};
 
 const REPLIES: usize = 5;
-const WAVES: usize = 4;
+
+#[derive(Parser)]
+struct Arguments {
+    /// Numbers of trials in flight
+    #[arg(default_values_t = [1, 64])]
+    in_flight: Vec<usize>,
+    /// Trials for each one in flight
+    #[arg(long, default_value_t = 4)]
+    waves: usize,
+    /// Passed by `cargo bench`
+    #[arg(long, hide = true)]
+    bench: bool,
+}
 
 fn peak_megabytes(pid: u32) -> Option<u64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
@@ -29,12 +42,12 @@ fn main() {
             Say::text("Done.")
         }
     });
-    let asked = Vec::from_iter(std::env::args().filter_map(|argument| argument.parse::<usize>().ok()));
+    let Arguments { in_flight: asked, waves, .. } = Arguments::parse();
     let mut alone = None;
-    for in_flight in if asked.is_empty() { vec![1, 64] } else { asked } {
+    for in_flight in asked {
         let lab = Lab::new(&student, &format!("[run]\nconcurrency = {in_flight}"));
         lab.add_task("job");
-        let (trials, start, mut peak) = (in_flight * WAVES, Instant::now(), 0);
+        let (trials, start, mut peak) = (in_flight * waves, Instant::now(), 0);
         let mut command = lab.command(&["run", "--yes", "--attempts", &trials.to_string()]);
         let mut run = command.stdout(Stdio::null()).stderr(Stdio::inherit()).spawn().unwrap();
         while run.try_wait().unwrap().is_none() {
