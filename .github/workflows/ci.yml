@@ -13,7 +13,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     container:
-      image: rust:1.95-bookworm
+      image: rust:1.100-bookworm
       # The tests start sandboxes, a Docker engine and a cluster, whose layers cannot sit on the container's own.
       options: --privileged --cgroupns host
       volumes:

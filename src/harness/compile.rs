@@ -5,7 +5,7 @@ use std::path::Path;
 use oxc::allocator::Allocator;
 use oxc::codegen::{Codegen, CodegenOptions, CommentOptions};
 use oxc::diagnostics::Diagnostics;
-use oxc::parser::Parser;
+use oxc::parser::{ParseOptions, Parser, ParserReturn};
 use oxc::semantic::SemanticBuilder;
 use oxc::span::SourceType;
 use oxc::transformer::{TransformOptions, Transformer};
@@ -18,6 +18,11 @@ pub struct Transpiled {
     pub modules: Vec<String>,
 }
 
+pub fn parse_module<'a>(allocator: &'a Allocator, source: &'a str, language: SourceType) -> ParserReturn<'a> {
+    let options = ParseOptions { build_module_record: true, ..ParseOptions::default() };
+    Parser::new(allocator, source, language.with_module(true)).with_options(options).parse()
+}
+
 pub fn transpile(path: &str, source: &str) -> Result<Transpiled, Fault> {
     let check = |diagnostics: &Diagnostics| match diagnostics.errors().next() {
         None => Ok(()),
@@ -28,10 +33,10 @@ pub fn transpile(path: &str, source: &str) -> Result<Transpiled, Fault> {
         }
     };
     let allocator = Allocator::default();
-    let parsed = Parser::new(&allocator, source, SourceType::ts().with_module(true)).parse();
+    let parsed = parse_module(&allocator, source, SourceType::ts());
     check(&parsed.diagnostics)?;
     let mut program = parsed.program;
-    let requests = parsed.module_record.requested_modules.iter();
+    let requests = parsed.module_record.iter().flat_map(|record| &record.requested_modules);
     let modules = requests
         .filter(|(_, uses)| uses.iter().any(|request| !request.is_type))
         .map(|(name, _)| name.to_string())

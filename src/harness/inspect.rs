@@ -9,16 +9,15 @@ use oxc::allocator::Allocator;
 use oxc::ast::ast::{
     Argument, AssignmentTargetPropertyIdentifier, AssignmentTargetPropertyProperty, BindingProperty,
     CallExpression, ExportDefaultDeclarationKind, Expression, FormalParameters, IdentifierReference,
-    ImportDeclaration, ImportDeclarationSpecifier, ImportExpression, MemberExpression, Program, Statement,
-    StringLiteral,
+    ImportDeclaration, ImportDeclarationSpecifier, ImportExpression, MemberExpression, Program, PropertyKey,
+    Statement, StringLiteral,
 };
 use oxc::ast_visit::{Visit, walk};
-use oxc::parser::Parser;
 use oxc::semantic::{Scoping, SemanticBuilder, SymbolId};
 use oxc::span::SourceType;
 use serde::{Deserialize, Serialize};
 
-use super::compile::transpile;
+use super::compile::{parse_module, transpile};
 use super::folder::check_size;
 use super::power::Power;
 use super::{Fault, FaultKind, Phase};
@@ -126,8 +125,8 @@ fn analyse(path: &str, source: &str) -> Result<Checked, Fault> {
     }
 
     let allocator = Allocator::default();
-    let parsed = Parser::new(&allocator, &transpiled.javascript, SourceType::mjs()).parse();
-    if !parsed.module_record.import_metas.is_empty() {
+    let parsed = parse_module(&allocator, &transpiled.javascript, SourceType::mjs());
+    if parsed.module_record.is_some_and(|record| !record.import_metas.is_empty()) {
         return Err(unsupported("`import.meta` is not available to a block".into()));
     }
     let semantic = SemanticBuilder::new().build(&parsed.program).semantic;
@@ -199,8 +198,10 @@ fn parameter(parameters: &FormalParameters, index: usize) -> Option<SymbolId> {
 /// The value of a string that is spelled out, in one piece or several.
 fn constant_text(expression: &Expression) -> Option<String> {
     match expression.get_inner_expression() {
-        Expression::StringLiteral(literal) => Some(literal.value.to_string()),
-        Expression::TemplateLiteral(template) => template.single_quasi().map(|text| text.to_string()),
+        Expression::StringLiteral(literal) => Some(literal.value.display().to_string()),
+        Expression::TemplateLiteral(template) => {
+            template.single_quasi().map(|text| text.display().to_string())
+        }
         Expression::BinaryExpression(sum) => Some(constant_text(&sum.left)? + &constant_text(&sum.right)?),
         _ => None,
     }
@@ -236,6 +237,12 @@ impl Survey<'_> {
     fn open(&mut self, power: Power) {
         if power.refusal(self.phase).is_none() {
             self.powers.insert(power.words());
+        }
+    }
+
+    fn key(&mut self, key: &PropertyKey) {
+        if let Some(name) = key.static_name() {
+            self.property(name.as_str().unwrap_or_default());
         }
     }
 
@@ -303,13 +310,13 @@ impl Survey<'_> {
 
 impl<'a> Visit<'a> for Survey<'_> {
     fn visit_import_declaration(&mut self, import: &ImportDeclaration<'a>) {
-        let module = import.source.value.as_str();
-        let exports = exports_of(module).unwrap_or_default();
+        let module = import.source.value.display().to_string();
+        let exports = exports_of(&module).unwrap_or_default();
         let offered = |specifier: &ImportDeclarationSpecifier| matches!(specifier, ImportDeclarationSpecifier::ImportSpecifier(it) if listed(exports, &it.imported.name()));
         if !import.specifiers.iter().flatten().all(offered) {
             self.refuse(format!("from `{module}` a block may import types and, by name, only: {exports}"));
         }
-        self.imports.insert(module.into());
+        self.imports.insert(module);
     }
 
     fn visit_import_expression(&mut self, _: &ImportExpression<'a>) {
@@ -329,7 +336,7 @@ impl<'a> Visit<'a> for Survey<'_> {
 
     fn visit_call_expression(&mut self, call: &CallExpression<'a>) {
         if let Some(member) = call.callee.get_member_expr()
-            && member.static_property_name() == Some("on")
+            && member.static_property_name().is_some_and(|name| name == "on")
             && self.is_pi(member.object())
         {
             self.subscription(&call.arguments);
@@ -340,7 +347,7 @@ impl<'a> Visit<'a> for Survey<'_> {
     fn visit_member_expression(&mut self, member: &MemberExpression<'a>) {
         let name = match member {
             MemberExpression::ComputedMemberExpression(member) => constant_text(&member.expression),
-            _ => member.static_property_name().map(String::from),
+            _ => member.static_property_name().map(|name| name.display().to_string()),
         };
         if let Some(name) = name {
             self.property(&name);
@@ -358,7 +365,7 @@ impl<'a> Visit<'a> for Survey<'_> {
     }
 
     fn visit_binding_property(&mut self, property: &BindingProperty<'a>) {
-        self.property(&property.key.static_name().unwrap_or_default());
+        self.key(&property.key);
         walk::walk_binding_property(self, property);
     }
 
@@ -368,11 +375,11 @@ impl<'a> Visit<'a> for Survey<'_> {
     }
 
     fn visit_assignment_target_property_property(&mut self, it: &AssignmentTargetPropertyProperty<'a>) {
-        self.property(&it.name.static_name().unwrap_or_default());
+        self.key(&it.name);
         walk::walk_assignment_target_property_property(self, it);
     }
 
     fn visit_string_literal(&mut self, literal: &StringLiteral<'a>) {
-        self.property(&literal.value);
+        self.property(literal.value.as_str().unwrap_or_default());
     }
 }
