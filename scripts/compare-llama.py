@@ -19,7 +19,7 @@ from typing import Any
 
 TOOLS = Path(__file__).resolve().parent.parent / ".tools/llama-native"
 os.environ["LLAMA_CPP_LIB_PATH"] = str(TOOLS / "build/bin")
-sys.path.insert(0, str(TOOLS / "llama_cpp_python-0.3.23"))
+sys.path.insert(0, str(TOOLS / "llama_cpp_python-0.3.38"))
 
 from llama_cpp import Llama  # type: ignore[import-not-found]  # noqa: E402
 

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 convert=$PWD/scripts/to_gguf.py
 mkdir -p .tools/llama-native
 cd .tools/llama-native
-package=llama_cpp_python-0.3.23
+package=llama_cpp_python-0.3.38
 PATH=$PWD/venv/bin:$PATH
 
 python3 -m venv venv

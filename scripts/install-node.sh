@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-programs=(nodejs=22.22.3 ripgrep=15.2.0 fd-find=10.4.2)
+programs=(nodejs=26.10.0 ripgrep=15.2.0 fd-find=10.4.2)
 
 if [ "$(cat .tools/node/pinned 2>/dev/null)" != "${programs[*]}" ]; then
   if ! command -v micromamba >/dev/null; then

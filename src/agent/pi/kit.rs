@@ -12,7 +12,7 @@ const DEFAULT_PATH: &str = ".tools/pi.tar";
 #[derive(Debug, Clone)]
 pub struct Kit {
     pub path: PathBuf,
-    /// Such as "Pi 1.11.0 on Node 22.22.3".
+    /// Such as "Pi 1.12.0 on Node 26.10.0".
     pub version: String,
 }
 
