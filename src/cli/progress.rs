@@ -50,7 +50,7 @@ impl Standing {
     }
 
     fn estimate(&self) -> String {
-        self.seconds_left.map(|seconds| format!(", up to {} left", duration(seconds))).unwrap_or_default()
+        self.seconds_left.map_or_default(|seconds| format!(", up to {} left", duration(seconds)))
     }
 }
 

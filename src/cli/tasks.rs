@@ -61,7 +61,7 @@ fn import(Source { source, dataset }: &Source, context: &Context) -> Result<()> 
     }
     for (id, Error { message, hint, .. }) in &refused {
         context.out.record(&json!({"id": id, "result": "refused", "problem": message, "hint": hint}));
-        let hint = hint.as_ref().map(|hint| format!(" ({hint})")).unwrap_or_default();
+        let hint = hint.as_ref().map_or_default(|hint| format!(" ({hint})"));
         context.out.text(format!("{id} was not imported: {message}{hint}"));
     }
     context.out.text(format!(
@@ -123,7 +123,7 @@ fn list(which: &Which, context: &Context) -> Result<()> {
         context.out.record(&json!({"id": id, "problem": error.message, "hint": error.hint}));
         context.out.text(format!(
             "{id} cannot be read: {error}{}",
-            error.hint.as_ref().map(|hint| format!(" ({hint})")).unwrap_or_default()
+            error.hint.as_ref().map_or_default(|hint| format!(" ({hint})"))
         ));
     }
     let sealed = seal
@@ -144,7 +144,7 @@ async fn check(which: &Which, context: &Context) -> Result<()> {
     let row = |check: &Check| {
         let [solution, no_action] = [check.solution, check.no_action]
             .map(|status| status.map_or("-".to_owned(), |status| label(&status)));
-        let hint = check.hint.as_ref().map(|hint| format!(" ({hint})")).unwrap_or_default();
+        let hint = check.hint.as_ref().map_or_default(|hint| format!(" ({hint})"));
         [check.id.clone(), solution, no_action, check.problem.clone().unwrap_or("ok".to_owned()) + &hint]
     };
     context.out.table(["task", "with solution", "with no action", "result"], checks.iter().map(row));

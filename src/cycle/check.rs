@@ -74,7 +74,7 @@ pub async fn check_tasks(runner: &Runner, tasks: &[Arc<Task>]) -> Result<Vec<Che
 }
 
 fn problem(trial: &Trial) -> Option<String> {
-    let why = trial.problem.as_ref().map(|problem| format!(": {problem}")).unwrap_or_default();
+    let why = trial.problem.as_ref().map_or_default(|problem| format!(": {problem}"));
     match (trial.agent, trial.status) {
         (_, Status::Invalid) => Some(format!("it cannot be run{why}")),
         (Controller::Oracle, Status::Failed) => Some(format!("its solution does not pass{why}")),

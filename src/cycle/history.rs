@@ -164,10 +164,7 @@ impl History {
 
     /// One of the texts kept with a cycle, such as `brief.md`.
     pub fn text(&self, entry: &Entry, name: &str) -> Result<Option<String>> {
-        Ok(self
-            .archive()
-            .file(entry.commit, &format!("cycle/{name}"))?
-            .map(|text| String::from_utf8_lossy(&text).into_owned()))
+        Ok(self.archive().file(entry.commit, &format!("cycle/{name}"))?.map(String::from_utf8_lossy_owned))
     }
 
     pub fn evidence(&self, entry: &Entry) -> Result<Vec<TaskEvidence>> {

@@ -41,7 +41,7 @@ pub async fn make_splits(
     let targets = in_bucket(Bucket::Learnable).map(|row| Target {
         id: row.id.clone(),
         difficulty: row.difficulty.clone(),
-        failure_mode: row.failure_modes.first().map(label).unwrap_or_default(),
+        failure_mode: row.failure_modes.first().map_or_default(label),
         passes: row.passes.hits,
     });
     let mut config = project.config.split.clone();

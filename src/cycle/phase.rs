@@ -186,7 +186,7 @@ impl<'a> PhaseRun<'a> {
             teacher: self.teacher.name(),
             path: proposal.as_ref().map(|proposal| proposal.path.clone()),
             block_digest: proposal.as_ref().map(|proposal| digest::of(&proposal.content)),
-            rationale: proposal.map(|proposal| proposal.rationale).unwrap_or_default(),
+            rationale: proposal.map_or_default(|proposal| proposal.rationale),
             harness: harness.as_ref().map(|harness| harness.digest().to_owned()),
             parent: parent.name.clone(),
             parent_harness: parent.harness.digest().to_owned(),

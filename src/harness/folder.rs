@@ -191,7 +191,7 @@ fn is_skill(path: &str) -> bool {
 }
 
 fn extension_name(path: &str) -> Option<&str> {
-    let name = path.strip_prefix("extensions/")?.strip_suffix(".ts")?;
+    let name = path.strip_circumfix("extensions/", ".ts")?;
     let is_module = !name.is_empty() && !name.starts_with('.') && !name.ends_with(".d");
     (is_module && !name.contains('/')).then_some(name)
 }

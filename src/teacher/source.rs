@@ -105,7 +105,7 @@ impl Writer {
             return Err(Error::new(format!("it ended with {status}"))
                 .hint("fix the command, and keep it and all that it reads outside the project"));
         }
-        Ok(String::from_utf8_lossy(&reply).into_owned())
+        Ok(String::from_utf8_lossy_owned(reply))
     }
 }
 

@@ -141,7 +141,7 @@ printf '\0'; tail -c +{first} events && exit "$alive""#,
             read = self.read,
             first = self.read + 1,
         );
-        let stdin = answer.map(|answer| answer.to_string().into_bytes()).unwrap_or_default();
+        let stdin = answer.map_or_default(|answer| answer.to_string().into_bytes());
         let command =
             Command { stdin, keep_bytes: MAX_BATCH_BYTES, ..Command::housekeeping(Role::Agent, script) };
         let output = self.sandbox.exec(command).await?;
@@ -160,7 +160,7 @@ printf '\0'; tail -c +{first} events && exit "$alive""#,
         let script = format!(r#"kill -KILL -- "-$(cat {DIR}/pid)" 2>/dev/null; cat {DIR}/log; rm -rf {DIR}"#);
         let timeout = Duration::from_secs(20);
         let command = Command { timeout, keep_bytes: 8000, ..Command::housekeeping(Role::Agent, script) };
-        self.sandbox.exec(command).await.map(|output| output.text()).unwrap_or_default()
+        self.sandbox.exec(command).await.map_or_default(|output| output.text())
     }
 }
 

@@ -112,8 +112,7 @@ impl Engine<'_, '_, '_> {
     fn objection(&self, id: usize, call: &Call) -> Option<String> {
         let (node, path) = (&self.tree.nodes[id], call.text("path"));
         let workdir = self.session.job.sandbox.workdir();
-        let path =
-            path.strip_prefix(workdir).unwrap_or(path).trim_start_matches("./").trim_start_matches('/');
+        let path = path.trim_prefix(workdir).trim_start_matches("./").trim_start_matches('/');
         let quotes_old_text = call.tool == "edit" || call.command().is_some_and(|it| it.contains("sed -i"));
         if let Some(failure) = self.record.known_failure(call) {
             Some(format!("That very call has failed, and nothing has changed since:\n{failure}"))

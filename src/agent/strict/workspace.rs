@@ -76,7 +76,7 @@ impl<'a> Workspace<'a> {
             tar::Archive::new(tar.as_slice()).entries().map_err(Error::from)?.map_while(Result::ok)
         {
             let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-            let Some((_, file)) = self.seen.get_mut(name.strip_prefix("./").unwrap_or(&name)) else {
+            let Some((_, file)) = self.seen.get_mut(name.trim_prefix("./")) else {
                 continue;
             };
             let mut content = Vec::new();

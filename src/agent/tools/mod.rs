@@ -139,7 +139,7 @@ impl<'a> Tools<'a> {
     }
 
     async fn text(&self, script: String) -> Result<String, Failure> {
-        Ok(String::from_utf8_lossy(&self.script(own(script)).await?).into_owned())
+        Ok(String::from_utf8_lossy_owned(self.script(own(script)).await?))
     }
 
     fn timed_out(&self) -> String {
@@ -178,7 +178,7 @@ impl<'a> Arguments<'a> {
 
     fn path(self) -> &'a str {
         let path = self.text("path");
-        Some(path.strip_prefix('@').unwrap_or(path)).filter(|path| !path.is_empty()).unwrap_or(".")
+        Some(path.trim_prefix('@')).filter(|path| !path.is_empty()).unwrap_or(".")
     }
 
     /// Script lines that set `$path`, which never reads as an option, and `$name`, as the model wrote it.

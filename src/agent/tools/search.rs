@@ -64,7 +64,7 @@ for ((i = 0; i < ${{#files[@]}}; i += 500)); do "${{search[@]}}" "${{files[@]:i:
 
     fn listing(&self, output: &str, limit: usize, when_empty: &str) -> String {
         let shorten = |line: &str| {
-            let line = line.strip_prefix("./").unwrap_or(line);
+            let line = line.trim_prefix("./");
             line.char_indices()
                 .nth(MAX_LINE_CHARS)
                 .map_or(line.to_owned(), |(at, _)| format!("{}...", &line[..at]))

@@ -23,7 +23,7 @@ impl Answer {
     }
 
     pub fn error(status: u16, code: &str, error: &Error) -> Self {
-        let hint = error.hint.as_ref().map(|hint| format!(" ({hint})")).unwrap_or_default();
+        let hint = error.hint.as_ref().map_or_default(|hint| format!(" ({hint})"));
         let kind = if status < 500 { "invalid_request_error" } else { "server_error" };
         Self::json(
             status,

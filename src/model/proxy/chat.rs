@@ -76,7 +76,7 @@ fn add_message(request: &mut Request, message: &Value) -> Result<()> {
         "system" | "developer" | "user" => Message::User { text },
         "assistant" => Message::Assistant(Assistant {
             text,
-            reasoning: wire::reasoning_of(message).map(|(_, text)| text.into()).unwrap_or_default(),
+            reasoning: wire::reasoning_of(message).map_or_default(|(_, text)| text.into()),
             calls: list(message, "tool_calls")?.iter().map(past_call).collect::<Result<_>>()?,
             echo: Value::Null,
         }),

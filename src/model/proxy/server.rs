@@ -67,7 +67,7 @@ async fn route(State(shared): State<Arc<Shared>>, request: Request) -> Response 
         return Answer::error(403, "not_local", &error).into_response();
     }
     let path = request.uri().path().trim_end_matches('/');
-    match (request.method(), path.strip_prefix("/v1").unwrap_or(path)) {
+    match (request.method(), path.trim_prefix("/v1")) {
         (&Method::POST, "/chat/completions") => complete(shared, request.into_body()).await,
         (&Method::GET, "/models") => {
             let profile = shared.model.profile();

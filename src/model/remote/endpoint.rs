@@ -82,13 +82,13 @@ impl Endpoint {
             builder = builder.no_proxy();
         }
         let base = url.as_str().trim_end_matches('/');
-        let base = base.strip_suffix(provider.completion_path).unwrap_or(base).to_owned();
+        let base = base.trim_suffix(provider.completion_path).to_owned();
         Ok(Self { client: build(builder)?, base, is_providers_own, key })
     }
 
     /// Where a server keeps what is not part of the provider's interface.
     pub fn root(&self) -> &str {
-        self.base.strip_suffix("/v1").unwrap_or(&self.base)
+        self.base.trim_suffix("/v1")
     }
 
     pub fn post(&self, url: &str, body: &Value) -> RequestBuilder {

@@ -142,7 +142,7 @@ fn parse_arguments(name: &str, text: &str) -> Vec<Candidate> {
     while calls.is_empty() || !rest.trim_matches(|c: char| c == '}' || c.is_whitespace()).is_empty() {
         match json::read(rest) {
             Ok(parsed) => {
-                rest = parsed.rest.strip_prefix(',').unwrap_or(parsed.rest);
+                rest = parsed.rest.trim_prefix(',');
                 calls.push(Candidate::from_json(name, parsed));
             }
             Err(why) => return vec![Candidate::new(name, Err(why))],
@@ -170,7 +170,7 @@ fn separate_thinking(reply: &mut Reply) {
     });
     if let Some((thinking, answer)) = split {
         let answer = answer.trim_start();
-        let answer = answer.strip_prefix("<|start|>assistant<|channel|>final<|message|>").unwrap_or(answer);
+        let answer = answer.trim_prefix("<|start|>assistant<|channel|>final<|message|>");
         message.reasoning += thinking.trim();
         message.text = answer.into();
     }
@@ -178,7 +178,7 @@ fn separate_thinking(reply: &mut Reply) {
 
 fn bare_name(name: &str) -> &str {
     let name = name.split("<|").next().unwrap_or(name).trim();
-    name.strip_prefix("functions.").unwrap_or(name)
+    name.trim_prefix("functions.")
 }
 
 fn find_tool<'a>(tools: &'a [ToolSpec], name: &str) -> Option<&'a ToolSpec> {

@@ -215,8 +215,8 @@ fn function<'a>(text: &'a str, tools: &[ToolSpec]) -> Read<'a> {
             return Some(broken(name, unclosed(parameter, "parameter")));
         };
         // The template puts one newline on each side of a value. Any more belong to it.
-        let value = text[..end.start()].strip_prefix('\n').unwrap_or(&text[..end.start()]);
-        pairs.push((key, value.strip_suffix('\n').unwrap_or(value)));
+        let value = text[..end.start()].trim_prefix('\n');
+        pairs.push((key, value.trim_suffix('\n')));
         rest = &text[end.start() + "</parameter>".len()..];
     }
     let end = rest.trim_start();

@@ -43,7 +43,7 @@ fn next(text: &str, from: usize) -> Option<Block<'_>> {
     // A block inside a list is indented with its fence.
     let before = text[..start].rsplit('\n').next().unwrap_or_default();
     let indent = if before.trim().is_empty() { before } else { "" };
-    let lines = text[body_start..body_end].lines().map(|line| line.strip_prefix(indent).unwrap_or(line));
+    let lines = text[body_start..body_end].lines().map(|line| line.trim_prefix(indent));
     let body = lines.collect::<Vec<_>>().join("\n").trim().to_owned();
     Some(Block { span: start..end, label: first_line.trim(), body, is_whole })
 }

@@ -72,7 +72,7 @@ fn read(block: &Block, tools: &[ToolSpec]) -> Option<Call> {
 
 /// Reads `{"path": "a"}`, or values in the order of the tool's parameters: `("a", 3)`, `"a"`, `a`, or none.
 fn arguments(text: &str, tool: Option<&ToolSpec>) -> Option<Map<String, Value>> {
-    let list = text.strip_prefix('(').and_then(|text| text.strip_suffix(')')).unwrap_or(text);
+    let list = text.strip_circumfix('(', ')').unwrap_or(text);
     let bare_words = || (!text.starts_with(['{', '('])).then(|| words(text, tool));
     let values: Vec<Value> = serde_json::from_str(&format!("[{list}]")).ok().or_else(bare_words)?;
     if let [Value::Object(named)] = values.as_slice() {
@@ -103,9 +103,9 @@ fn words(mut text: &str, tool: Option<&ToolSpec>) -> Vec<Value> {
                 (word, text) = (&word[..closed + tail.len()], rest);
             }
         }
-        let unquoted = ['\'', '"'].into_iter().find_map(|quote| {
-            word.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote))
-        });
+        let unquoted = ['\'', '"']
+            .into_iter()
+            .find_map(|quote| word.strip_circumfix(quote, quote).filter(|inner| !inner.contains(quote)));
         let word = unquoted.unwrap_or(word);
         let is_scalar = matches!(schema["type"].as_str(), Some("integer" | "number" | "boolean"));
         values.push(

@@ -74,7 +74,7 @@ fn shape(schema: &Value, with_optional: bool) -> Option<String> {
     let fields = schema["properties"].as_object()?.iter().filter_map(|(name, field)| {
         let is_required = schema["required"].as_array().is_some_and(|names| names.iter().any(|n| n == name));
         let mark = if is_required { "" } else { with_optional.then_some("?")? };
-        let shape = shape(field, with_optional).map(|shape| format!(": {shape}")).unwrap_or_default();
+        let shape = shape(field, with_optional).map_or_default(|shape| format!(": {shape}"));
         Some(format!("{name}{mark}{shape}"))
     });
     Some(format!("{{{}}}", fields.collect::<Vec<_>>().join(", ")))

@@ -244,7 +244,7 @@ impl Compared {
         let mut notes = Vec::new();
         if self.splits.len() > 1 {
             for SplitResult { split, bias, result } in &self.splits {
-                let bias = bias.map(|bias| format!(" ({})", bias.word())).unwrap_or_default();
+                let bias = bias.map_or_default(|bias| format!(" ({})", bias.word()));
                 notes
                     .push(format!("On {}{bias}: {result}.", split.as_deref().unwrap_or("tasks in no split")));
             }

@@ -70,7 +70,7 @@ impl Data {
                 in_setting.insert(key.conditions.clone(), same);
             }
         }
-        let splits = seal.as_ref().map(|seal| seal.splits.clone()).unwrap_or_default();
+        let splits = seal.as_ref().map_or_default(|seal| seal.splits.clone());
         Ok(Self {
             history,
             seal,

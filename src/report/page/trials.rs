@@ -83,7 +83,7 @@ pub(super) fn list(data: &Data, trace_bytes: u64) -> Listing {
             attempt: key.attempt,
             status: trial.status,
             ending: trial.ending,
-            mode: trial.failure_modes().first().map(label).unwrap_or_default(),
+            mode: trial.failure_modes().first().map_or_default(label),
             turns: trial.symptoms.turns,
             tokens: trial.spent().usage.output_tokens,
             time: duration(trial.spent().student_seconds()),
