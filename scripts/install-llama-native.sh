@@ -22,7 +22,7 @@ function(tune_targets)
   target_compile_options(ggml-cpu PRIVATE -O3)
   target_compile_options(ggml-base PRIVATE $<$<COMPILE_LANGUAGE:C>:-O2>)
   file(GLOB models src/models/*.cpp)
-  list(FILTER models EXCLUDE REGEX "gemma4|qwen3next") # These reuse the names of others.
+  list(FILTER models EXCLUDE REGEX "gemma4|glm5-next|modern-bert|qwen3next") # These reuse the names of others.
   set_source_files_properties(${models} TARGET_DIRECTORY llama PROPERTIES UNITY_GROUP models)
   set_target_properties(llama PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 endfunction()
